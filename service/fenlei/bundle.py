@@ -1,0 +1,169 @@
+"""A model on disk: a manifest, and the files that it names by their content's hash."""
+
+import hashlib
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field, StringConstraints, ValidationError
+
+from fenlei.atomic import PARTIAL_SUFFIX, write_atomically
+from fenlei.errors import ModelError, quoted
+from fenlei.tokenizer import TokenizerSettings
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+Job = Literal["classify", "attention"]
+Device = Literal["cpu", "cuda"]
+Method = Literal["attention", "pooling"]
+
+_HASHED_NAME = r"^[a-z-]+\.[0-9a-f]{16}\.[a-z]+$"
+FileName = Annotated[str, StringConstraints(pattern=_HASHED_NAME)]
+
+
+class Probe(BaseModel):
+    """A fixed text with the ids that it had in training."""
+
+    text: str
+    ids: list[int]
+
+
+class Graphs(BaseModel):
+    cpu: FileName
+    cuda: FileName | None = None
+
+    def for_device(self, device: Device) -> str:
+        return self.cuda if device == "cuda" and self.cuda else self.cpu
+
+
+class Manifest(BaseModel):
+    format: Literal[1] = 1
+    task: Literal["single-label"] = "single-label"
+    architecture: str
+    settings: dict[str, Any]
+    seed: int
+    method: Method
+    labels: list[str] = Field(min_length=2)
+    tokenizer: TokenizerSettings
+    window: int = Field(gt=0)
+    probes: list[Probe]
+    text_columns: list[str]
+    label_column: str
+    training: dict[str, Any] = {}
+    vocabulary: FileName
+    weights: FileName
+    graphs: dict[Job, Graphs] = Field(min_length=2)
+
+    @property
+    def files(self) -> set[str]:
+        graphs = (name for job in self.graphs.values() for name in (job.cpu, job.cuda) if name)
+        return {self.vocabulary, self.weights, *graphs}
+
+    @property
+    def version(self) -> str:
+        """A hash of what affects answers; a file's name stands for its content."""
+        decisive = self.model_dump_json(
+            include={"task", "labels", "tokenizer", "window", "vocabulary", "weights", "graphs"},
+            # A field that a later release adds must not change an older model's version.
+            exclude_defaults=True,
+        )
+        return hashlib.sha256(decisive.encode()).hexdigest()[:8]
+
+
+def name_by_content(plain_name: str, content: bytes) -> str:
+    stem, *_, extension = plain_name.split(".")
+    return f"{stem}.{hashlib.sha256(content).hexdigest()[:16]}.{extension}"
+
+
+def holds_model(folder: Path) -> bool:
+    return (folder / MANIFEST).is_file()
+
+
+def read_manifest(folder: Path) -> Manifest:
+    """Read the manifest, and check that every file it names is there and whole."""
+    where = quoted(folder)
+    if not holds_model(folder):
+        cause = f"it has no {MANIFEST}" if folder.exists() else "there is no such folder"
+        raise ModelError(f"{where} is not a model: {cause}. Give a folder made by `fenlei train`.")
+    try:
+        manifest = _parse_manifest((folder / MANIFEST).read_bytes(), where)
+        for name in manifest.files:
+            if name_by_content(name, (folder / name).read_bytes()) != name:
+                raise ModelError(f"{name} in {where} is damaged. Copy the model again.")
+    except OSError as error:
+        raise ModelError(
+            f"Cannot read {quoted(Path(error.filename))}: {error.strerror}. "
+            "Copy the whole model folder, readable by this user."
+        ) from error
+    return manifest
+
+
+def _parse_manifest(content: bytes, where: str) -> Manifest:
+    try:
+        return Manifest.model_validate_json(content)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        if fault["loc"] == ("format",):
+            raise ModelError(
+                f"The model in {where} has format {quoted(fault['input'])}, and this release "
+                f"reads format {FORMAT}. Upgrade fenlei."
+            ) from error
+        field = ".".join(map(str, fault["loc"])) or MANIFEST
+        raise ModelError(
+            f"The manifest in {where} is not a fenlei model's ({quoted(field)}: {fault['msg']}). "
+            "Copy the model again."
+        ) from error
+
+
+def read_words(folder: Path, manifest: Manifest) -> list[str]:
+    words: list[str] = json.loads((folder / manifest.vocabulary).read_bytes())
+    return words
+
+
+def check_destination(folder: Path, overwrite: bool) -> None:
+    """Refuse a folder in which saving could harm something, or would fail."""
+    where = quoted(folder)
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not existing.is_dir():
+        raise ModelError(f"{quoted(existing)} is a file. Give --out a new or empty folder.")
+    if holds_model(folder) and any(map(_is_ours, folder.iterdir())):
+        if not overwrite:
+            raise ModelError(f"{where} holds a model. Add --overwrite, or choose another --out.")
+    elif folder.exists() and not all(map(_is_ours, folder.iterdir())):
+        raise ModelError(f"{where} holds files that are not a model. Give --out a new folder.")
+    trial = existing / f".trial{PARTIAL_SUFFIX}"
+    try:
+        trial.touch()
+        trial.unlink(missing_ok=True)
+    except OSError as error:
+        raise ModelError(
+            f"Cannot write in {quoted(existing)}: {error.strerror}. Choose another --out."
+        ) from error
+
+
+def write_model(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> None:
+    """Save a model. One that is already there stays whole until the manifest is replaced."""
+    contents = {**files, MANIFEST: manifest.model_dump_json(indent=2).encode() + b"\n"}
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, content in contents.items():
+            with write_atomically(folder / name) as file:
+                file.write(content)
+    except OSError as error:
+        raise ModelError(
+            f"Cannot save the model in {quoted(folder)}: {error.strerror}. "
+            "Free some space or choose another --out; a model that was there is unchanged."
+        ) from error
+    for path in folder.iterdir():
+        if _is_ours(path) and path.name not in files:
+            with suppress(OSError):  # Windows keeps a file that a server has open.
+                path.unlink()
+
+
+def _is_ours(path: Path) -> bool:
+    """Whether saving made this file, perhaps in a run that was cut short."""
+    partial = path.name.startswith(".") and path.suffix == PARTIAL_SUFFIX
+    return partial or re.match(_HASHED_NAME, path.name) is not None

@@ -1,0 +1,178 @@
+"""Texts in, results out: the one implementation behind Python, the command line and HTTP."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain
+from pathlib import Path
+from typing import Self, get_args
+
+import numpy as np
+
+from fenlei.bundle import Job, Manifest, read_manifest, read_words
+from fenlei.engine import Engine, Floats, Window, start_engine
+from fenlei.errors import ModelError, quoted
+from fenlei.results import AttentionResult, LabelScore, Offsets, Result, Token
+from fenlei.tokenizer import Tokenizer, cut_pieces
+from fenlei.tokenizer.vocabulary import Vocabulary
+from fenlei.windows import slice_texts, split_windows
+
+# Of one window: its logits, the best labels' positions and scores, and its token weights.
+Scored = tuple[Floats, list[int], list[float], list[float]]
+
+# Work is done in slices of this size, so that only the results grow with the input.
+_SLICE_CHARACTERS = 100_000
+_replace_surrogates = re.compile("[\ud800-\udfff]").sub
+
+
+class Classifier:
+    """A loaded model. It may be called from several threads at once."""
+
+    def __init__(self, name: str, manifest: Manifest, words: list[str], engine: Engine) -> None:
+        self.name = name
+        self.manifest = manifest
+        self.version = manifest.version
+        self.labels = manifest.labels
+        self.device = engine.device
+        self.engine = engine
+        self._tokenizer = Tokenizer(manifest.tokenizer)
+        self._vocabulary = Vocabulary(words)
+
+    @classmethod
+    def load(
+        cls, folder: str | os.PathLike[str], device: str = "auto", threads: int | None = None
+    ) -> Self:
+        folder = Path(folder)
+        manifest = read_manifest(folder)
+        engine = start_engine(folder, manifest, device, threads)
+        name = Path(os.path.normpath(folder.absolute())).name
+        model = cls(name, manifest, read_words(folder, manifest), engine)
+        if any(model.encode(probe.text) != probe.ids for probe in manifest.probes):
+            raise ModelError(
+                f"The model in {quoted(folder)} was trained with a tokenizer that splits texts "
+                "differently. Reinstall fenlei, which pins rjieba, jieba and OpenCC."
+            )
+        return model
+
+    def classify(self, texts: Iterable[str], top_k: int = 3, min_score: float = 0) -> list[Result]:
+        """One result a text, in the same order."""
+        results = []
+        for _, scored in self._score_texts("classify", texts, top_k, min_score):
+            results.append(self.decide(scored, top_k, min_score))
+        return results
+
+    def attention(
+        self,
+        texts: Iterable[str],
+        top_k: int = 3,
+        min_score: float = 0,
+        offsets: Offsets = "codepoints",
+    ) -> list[AttentionResult]:
+        """The same as `classify`, with each text's tokens and their weights."""
+        if offsets not in get_args(Offsets):
+            raise ValueError(f"offsets must be 'codepoints' or 'utf16', not {offsets!r}")
+        results = []
+        for text, scored in self._score_texts("attention", texts, top_k, min_score):
+            tokens = list(chain.from_iterable(self.weigh_tokens(text, scored, offsets)))
+            results.append(self.with_tokens(self.decide(scored, top_k, min_score), tokens))
+        return results
+
+    def _score_texts(
+        self, job: Job, texts: Iterable[str], top_k: int, min_score: float
+    ) -> Iterator[tuple[str, list[Scored]]]:
+        if top_k < 1 or not 0 <= min_score <= 1:
+            raise ValueError("top_k must be at least 1, and min_score from 0 to 1")
+        for part in slice_texts(_checked(texts), _SLICE_CHARACTERS):
+            windows = [self.split(self.encode(text)) for text in part]
+            scored = self.score(job, list(chain.from_iterable(windows)), top_k)
+            yield from zip(part, regroup(scored, windows), strict=True)
+
+    # The steps below are public so that the server can take turns between them.
+
+    def encode(self, text: str) -> list[int]:
+        return self._vocabulary.look_up(self._tokenizer.words(text))
+
+    def split(self, ids: list[int]) -> list[Window]:
+        """A text's windows; none if the model knows nothing in it."""
+        return split_windows(ids, self.manifest.window) if self._vocabulary.knows_any(ids) else []
+
+    def score(self, job: Job, windows: list[Window], top_k: int) -> list[Scored]:
+        """Run windows of any texts. Ranking them here costs far less than text by text."""
+        logits, weights = self.engine.run(job, windows)
+        return list(zip(logits, *_rank(logits, top_k), weights, strict=True))
+
+    def decide(self, scored: list[Scored], top_k: int, min_score: float) -> Result:
+        """One text's result from its windows."""
+        if len(scored) == 1:
+            _, best, scores, _ = scored[0]
+        elif scored:
+            mean = np.array([logits for logits, *_ in scored]).mean(axis=0, dtype=np.float64)
+            (best,), (scores,) = _rank(mean[None].astype(np.float32), top_k)
+        else:
+            return Result(None, 0.0, "unknown_text", [])
+        top = list(map(LabelScore, map(self.labels.__getitem__, best[:top_k]), scores))
+        if scores[0] < min_score:
+            return Result(None, scores[0], "low_score", top)
+        return Result(top[0].label, scores[0], None, top)
+
+    def weigh_tokens(
+        self, text: str, scored: list[Scored], offsets: Offsets
+    ) -> Iterator[list[Token]]:
+        """The text's tokens, a piece at a time. Each window has an equal share of the weight."""
+        if not scored:
+            return
+        weights = chain.from_iterable(window_weights for *_, window_weights in scored)
+        count_ids, windows = self._vocabulary.count_ids, len(scored)
+        offset = 0
+        for piece in cut_pieces(text):
+            piece = _replace_surrogates("\ufffd", piece)
+            positions = _positions(piece, offset, offsets)
+            offset = positions[-1]
+            tokens = []
+            for word, (start, end) in zip(*self._tokenizer.locate(piece), strict=True):
+                weight = next(weights)
+                for _ in range(count_ids(word) - 1):
+                    weight += next(weights)
+                tokens.append(
+                    Token(piece[start:end], positions[start], positions[end], weight / windows)
+                )
+            yield tokens
+
+    def with_tokens(self, result: Result, tokens: list[Token]) -> AttentionResult:
+        explains = result.top[0].label if result.top else None
+        return AttentionResult(
+            **vars(result), method=self.manifest.method, explains=explains, tokens=tokens
+        )
+
+
+def regroup(scored: list[Scored], windows: Iterable[list[Window]]) -> Iterator[list[Scored]]:
+    """Hand each owner of some windows its part of their joined outputs."""
+    start = 0
+    for own in windows:
+        end = start + len(own)
+        yield scored[start:end]
+        start = end
+
+
+def _rank(logits: Floats, top_k: int) -> tuple[list[list[int]], list[list[float]]]:
+    best = (-logits).argsort(axis=1)[:, :top_k]
+    best_logits = logits[np.arange(len(logits))[:, None], best]
+    highest = best_logits[:, :1]
+    total = np.exp(logits - highest).sum(axis=1, keepdims=True)
+    return best.tolist(), (np.exp(best_logits - highest) / total).tolist()
+
+
+def _positions(piece: str, offset: int, offsets: Offsets) -> range | list[int]:
+    """The caller's offset for each position in the piece, its end included."""
+    if offsets == "utf16" and max(piece, default="") > "\uffff":
+        return list(accumulate((1 + (each > "\uffff") for each in piece), initial=offset))
+    return range(offset, offset + len(piece) + 1)
+
+
+def _checked(texts: Iterable[str]) -> Iterator[str]:
+    if isinstance(texts, str | bytes):
+        raise TypeError("texts must be a list of strings; for one text, pass [text]")
+    for position, text in enumerate(texts):
+        if not isinstance(text, str):
+            raise TypeError(f"texts[{position}] must be a string, not {type(text).__name__}")
+        yield text

@@ -1,0 +1,58 @@
+"""The `fenlei` command. Commands import their work when run, so that `--help` is quick."""
+
+import io
+import logging
+import sys
+from importlib.metadata import distribution
+from typing import Annotated
+
+import typer
+
+from fenlei.cli.serve import serve
+from fenlei.cli.tables import evaluate, predict
+from fenlei.errors import FenleiError
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"fenlei {distribution('fenlei').version}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Turn a table of labelled Chinese or English texts into a fast HTTP classifier."""
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        callback=_options,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    for entry in distribution("fenlei").entry_points.select(group="fenlei.commands"):
+        app.command(entry.name)(entry.load())
+    for command in (evaluate, predict, serve):
+        app.command()(command)
+    return app
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    logging.basicConfig(format="%(message)s")
+    for package in ("fenlei", "fenlei_training"):
+        logging.getLogger(package).setLevel(logging.INFO)
+    try:
+        sys.exit(build_app()(sys.argv[1:] or ["--help"], "fenlei", standalone_mode=False))
+    except typer.TyperException as error:
+        print(f"Error: {error.format_message()} Add --help for the options.", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except FenleiError as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,114 @@
+"""Runs a model's graphs on windows of token ids."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fenlei.bundle import Device, Job, Manifest
+from fenlei.cores import usable_cores
+from fenlei.devices import explain_cuda_failure, has_nvidia_gpu, open_session
+from fenlei.errors import DeviceError, ModelError, SettingError, quoted
+from fenlei.tokenizer.vocabulary import UNKNOWN_ID
+
+logger = logging.getLogger(__name__)
+
+Window = list[int]
+Floats = NDArray[np.float32]
+
+# For one run: a CPU is fastest while the batch stays in its cache, a GPU when it is full.
+_MOST_TOKENS: dict[Device, int] = {"cpu": 2048, "cuda": 32768}
+# Starting another run costs about as much as this many tokens of padding.
+_MOST_PADDING: dict[Device, int] = {"cpu": 96, "cuda": 8192}
+
+
+def pad_windows(windows: Sequence[Window]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """The graphs' inputs: `ids` [batch, longest] with zeros after each window, and `lengths`."""
+    sizes = list(map(len, windows))
+    lengths = np.array(sizes, np.int32)
+    if len(windows) == 1:
+        return np.array(windows, np.int64), lengths
+    ids = np.zeros((len(sizes), max(sizes)), np.int64)
+    filled = np.arange(ids.shape[1]) < lengths[:, None]
+    ids[filled] = np.fromiter(chain.from_iterable(windows), np.int64, sum(sizes))
+    return ids, lengths
+
+
+def group_by_length(lengths: list[int], most_tokens: int, most_padding: int) -> Iterator[list[int]]:
+    """Positions in `lengths`, in groups that waste little on padding."""
+    group: list[int] = []
+    longest = padding = 0
+    for position in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
+        padding += longest - lengths[position]
+        if group and (padding > most_padding or (len(group) + 1) * longest > most_tokens):
+            yield group
+            group = []
+        if not group:
+            longest, padding = lengths[position], 0
+        group.append(position)
+    if group:
+        yield group
+
+
+class Engine:
+    """Warm when built, and safe to call from several threads."""
+
+    def __init__(self, folder: Path, manifest: Manifest, device: Device, threads: int) -> None:
+        self.device = device
+        self.most_tokens = _MOST_TOKENS[device]
+        self._label_count = len(manifest.labels)
+        self._sessions = {
+            job: open_session(folder / graphs.for_device(device), device, threads)
+            for job, graphs in manifest.graphs.items()
+        }
+        for job in self._sessions:
+            self.run(job, [[UNKNOWN_ID] * 16] * 32 + [[UNKNOWN_ID] * manifest.window])
+
+    def run(self, job: Job, windows: Sequence[Window]) -> tuple[Floats, list[list[float]]]:
+        """Each window's logits, and its token weights, which are empty for `classify`."""
+        if len(windows) == 1:
+            return self._run_padded(job, windows)
+        logits = np.empty((len(windows), self._label_count), np.float32)
+        weights: list[list[float]] = [[]] * len(windows)
+        lengths = list(map(len, windows))
+        for group in group_by_length(lengths, self.most_tokens, _MOST_PADDING[self.device]):
+            logits[group], group_weights = self._run_padded(job, [windows[at] for at in group])
+            if job == "attention":
+                for position, row in zip(group, group_weights, strict=True):
+                    weights[position] = row
+        return logits, weights
+
+    def _run_padded(self, job: Job, windows: Sequence[Window]) -> tuple[Floats, list[list[float]]]:
+        ids, lengths = pad_windows(windows)
+        outputs = self._sessions[job].run(None, {"ids": ids, "lengths": lengths})
+        if job == "classify":
+            return outputs[0], [[]] * len(windows)
+        rows = zip(outputs[1].tolist(), windows, strict=True)
+        return outputs[0], [row[: len(window)] for row, window in rows]
+
+
+def start_engine(folder: Path, manifest: Manifest, device: str, threads: int | None) -> Engine:
+    """CUDA counts as working only once this model has run on it."""
+    if device not in ("auto", "cuda", "cpu"):
+        raise SettingError(f"The device must be auto, cuda or cpu, not {quoted(device)}.")
+    if threads is not None and threads < 1:
+        raise SettingError(f"The number of threads must be at least 1, not {threads}.")
+    threads = threads or usable_cores()
+    if device == "cuda" or (device == "auto" and has_nvidia_gpu()):
+        try:
+            return Engine(folder, manifest, "cuda", threads)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            reason = explain_cuda_failure(error)
+            if device == "cuda":
+                raise DeviceError(f"CUDA cannot be used: {reason} (or use --device cpu)") from error
+            logger.warning("Using the CPU, although there is a GPU: %s", reason)
+    try:
+        return Engine(folder, manifest, "cpu", threads)
+    except Exception as error:
+        raise ModelError(
+            f"ONNX Runtime cannot run the model in {quoted(folder)}: {quoted(error, 300)}. "
+            "Copy the model again, or upgrade fenlei."
+        ) from error

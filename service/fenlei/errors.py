@@ -1,0 +1,36 @@
+"""Failures that a user can mend. Each message names the cause and the remedy."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+
+class FenleiError(Exception):
+    """Shown as one line, without a traceback."""
+
+
+class DataError(FenleiError):
+    """A table or another input file cannot be used as it is."""
+
+
+class ModelError(FenleiError):
+    """A model folder cannot be read or written."""
+
+
+class DeviceError(FenleiError):
+    """The requested device does not work."""
+
+
+class SettingError(FenleiError):
+    """An option has a value that cannot work."""
+
+
+def quoted(name: object, longest: int = 60) -> str:
+    """Someone else's text for a message: short, on one line, with no control characters."""
+    text = str(name)
+    whole = len(text) <= longest or isinstance(name, Path)
+    return repr(text if whole else text[:longest] + "...")
+
+
+def listed(names: Sequence[object], most: int = 12) -> str:
+    shown = ", ".join(map(quoted, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most} more"

@@ -1,0 +1,64 @@
+"""Decides whether a request is taken, before any of it is tokenized."""
+
+from fenlei.bundle import Job
+from fenlei.http.errors import RequestError
+from fenlei.http.limits import Limits
+from fenlei.tokenizer import PIECE_CHARACTERS
+from fenlei.windows import TEXT_OVERHEAD
+
+# A request up to this size is answered in one step; a larger one takes turns.
+SMALL_REQUEST = PIECE_CHARACTERS
+# What an open request holds beyond its texts, in characters.
+_REQUEST_OVERHEAD = 500
+
+
+def measure_request(job: Job, texts: list[str], limits: Limits) -> int:
+    """The request's size for the queue, unless it is past a limit."""
+    if len(texts) > limits.max_texts:
+        raise _too_large(f"The request has {len(texts):,} texts", limits.max_texts, "max-texts")
+    characters = sum(map(len, texts))
+    if characters > limits.max_text_characters:
+        for position, text in enumerate(texts):
+            if len(text) > limits.max_text_characters:
+                cause = f"Text {position + 1} has {len(text):,} characters"
+                raise _too_large(cause, limits.max_text_characters, "max-text-characters")
+    if job == "attention":
+        limit, option = limits.max_attention_characters, "max-attention-characters"
+    else:
+        limit, option = limits.max_request_characters, "max-request-characters"
+    if characters > limit:
+        raise _too_large(f"The request has {characters:,} characters", limit, option)
+    return characters + TEXT_OVERHEAD * len(texts)
+
+
+def body_too_large(limits: Limits) -> RequestError:
+    return _too_large("The body has too many bytes", limits.max_body_bytes, "max-body-bytes")
+
+
+def _too_large(cause: str, limit: int, option: str) -> RequestError:
+    return RequestError(
+        "too_large", f"{cause}; the limit is {limit:,}. Send less at a time, or raise --{option}."
+    )
+
+
+class Queue:
+    """Counts the work that has been admitted and is not yet answered."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.requests = 0
+        self._size = 0
+        self._capacity = limits.max_queued_characters
+
+    def enter(self, size: int) -> None:
+        """An idle server takes any request. Large ones leave a quarter free for small ones."""
+        capacity = self._capacity if size <= SMALL_REQUEST else self._capacity * 3 // 4
+        if self.requests and self._size + size + _REQUEST_OVERHEAD > capacity:
+            raise RequestError(
+                "overloaded", "The queue is full. Try again in a second.", {"retry-after": "1"}
+            )
+        self.requests += 1
+        self._size += size + _REQUEST_OVERHEAD
+
+    def leave(self, size: int) -> None:
+        self.requests -= 1
+        self._size -= size + _REQUEST_OVERHEAD

@@ -1,0 +1,69 @@
+"""Runs the service on uvicorn."""
+
+import gc
+import logging
+import os
+import socket
+import sys
+from types import FrameType
+
+import uvicorn
+
+from fenlei.errors import SettingError, quoted
+from fenlei.http.app import create_app
+from fenlei.http.limits import Limits
+from fenlei.http.models import LoadedModels
+
+logger = logging.getLogger(__name__)
+
+# Under the 10 seconds that Docker waits before it kills a container.
+_DRAIN_SECONDS = 8
+
+
+class _Server(uvicorn.Server):
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        # Uvicorn would raise the signal again once drained; a stop that was asked for exits with 0.
+        self.force_exit = self.should_exit
+        self.should_exit = True
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Take the port. Callers that come while the models load wait for their answer."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+        raise SettingError(
+            f"Cannot listen on {quoted(host)}, port {port}: {cause}. Choose another --port or --host."
+        ) from error
+    # Connections inherit it. asyncio, which Windows uses, does not set it on such a socket.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run_server(
+    listener: socket.socket, models: LoadedModels, limits: Limits, origins: list[str]
+) -> None:
+    server: _Server = _Server(
+        uvicorn.Config(
+            create_app(models, limits, origins, is_stopping=lambda: server.should_exit),
+            # Named, because `auto` prefers alpha-stage packages when they are installed.
+            http="httptools",
+            loop="asyncio" if sys.platform == "win32" else "uvloop",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            # Longer than proxies keep an idle connection, or they would reuse a closing one.
+            timeout_keep_alive=95,
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+    )
+    # What is loaded now lives as long as the process: the collector need not walk it again.
+    gc.freeze()
+    host, port, *_ = listener.getsockname()
+    logger.info("Ready at http://%s:%d", f"[{host}]" if ":" in host else host, port)
+    server.run([listener])

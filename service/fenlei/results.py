@@ -1,0 +1,42 @@
+"""What a classifier answers. The attributes are the HTTP fields."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from fenlei.bundle import Method
+
+Reason = Literal["low_score", "unknown_text"]
+Offsets = Literal["codepoints", "utf16"]
+
+
+@dataclass
+class LabelScore:
+    label: str
+    score: float
+
+
+@dataclass
+class Result:
+    """When `label` is null, `reason` says why."""
+
+    label: str | None
+    score: float
+    reason: Reason | None
+    top: list[LabelScore]
+
+
+@dataclass
+class Token:
+    """`text` is the caller's own characters from `start` to `end`. Weights sum to 1."""
+
+    text: str
+    start: int
+    end: int
+    weight: float
+
+
+@dataclass
+class AttentionResult(Result):
+    method: Method
+    explains: str | None
+    tokens: list[Token]

@@ -1,0 +1,102 @@
+"""Works out which columns hold the text and the label."""
+
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from fenlei.errors import DataError, listed, quoted
+from fenlei.tokenizer.folding import fold
+
+# Best first: a name in an earlier group wins over one in a later group.
+_TEXT_NAMES = (
+    {"text", "文本"},
+    {"texts", "review", "reviewtext", "content", "sentence", "comment", "message", "body"}
+    | {"question", "query", "utterance", "内容", "评论内容", "评论", "正文", "句子", "文本内容"},
+    {"title", "headline", "description", "标题", "描述"},
+)
+_LABEL_NAMES = (
+    {"label", "标签"},
+    {"labels", "category", "class", "intent", "sentiment", "topic", "tag", "target"}
+    | {"类别", "分类", "意图", "情感"},
+)
+
+
+def _plain(name: str) -> str:
+    """A column's name without case, width, script, spaces and underscores."""
+    folded, _ = fold(name)
+    return "".join(
+        each for each in folded if unicodedata.category(each)[0] not in "ZC" and each != "_"
+    )
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns to read: those that the user named, else those that the model remembers."""
+
+    text: Sequence[str] = ()
+    label: str | None = None
+    remembered_text: Sequence[str] = ()
+    remembered_label: str | None = None
+
+    def recognise(self, row: Sequence[str]) -> int:
+        """How much a row looks like the header: 1 for a text column, 1 for a label column."""
+        names = set(map(_plain, row))
+        text = {*map(_plain, (*self.text, *self.remembered_text))}.union(*_TEXT_NAMES)
+        label = {_plain(name) for name in (self.label, self.remembered_label) if name}
+        return bool(names & text) + bool(names & label.union(*_LABEL_NAMES))
+
+    def find_text(self, header: Sequence[str], where: str) -> list[int]:
+        found = self._find(header, where, "text", self.text, self.remembered_text)
+        if not found:
+            raise _cannot_tell(header, where, "text")
+        return found
+
+    def find_label(self, header: Sequence[str], where: str) -> int:
+        named = [self.label] if self.label else []
+        remembered = [self.remembered_label] if self.remembered_label else []
+        found = self._find(header, where, "label", named, remembered)
+        if not found:
+            raise _cannot_tell(header, where, "label")
+        return found[0]
+
+    def _find(
+        self,
+        header: Sequence[str],
+        where: str,
+        role: str,
+        named: Sequence[str],
+        remembered: Sequence[str],
+    ) -> list[int]:
+        plain = list(map(_plain, header))
+        # A model that joined several columns would be misled by one of them alone.
+        if not named and (len(remembered) > 1 or set(map(_plain, remembered)) <= set(plain)):
+            named = remembered
+        if named:
+            return [_find_named(name, header, plain, where, role) for name in named]
+        taken = set(map(_plain, [self.label or ""] if role == "text" else self.text))
+        for group in _TEXT_NAMES if role == "text" else _LABEL_NAMES:
+            if found := [at for at, name in enumerate(plain) if name in group - taken]:
+                return found if len(found) == 1 else []
+        return []
+
+
+def _find_named(name: str, header: Sequence[str], plain: list[str], where: str, role: str) -> int:
+    found = [at for at, each in enumerate(header) if each == name]
+    found = found or [at for at, each in enumerate(plain) if each == _plain(name)]
+    if len(found) > 1:
+        raise DataError(
+            f"{where} has {len(found)} columns named {quoted(name)}. Rename all but one."
+        )
+    if not found:
+        raise DataError(
+            f"{where} has no column {quoted(name)}; its columns are {listed(header)}. "
+            f"Name one of them with --{role}-column."
+        )
+    return found[0]
+
+
+def _cannot_tell(header: Sequence[str], where: str, role: str) -> DataError:
+    return DataError(
+        f"Cannot tell which column of {where} holds the {role}; its columns are {listed(header)}. "
+        f"Name it with --{role}-column, or give the file a header row with a column '{role}'."
+    )

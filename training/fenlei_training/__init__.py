@@ -1,0 +1,1 @@
+"""Trains fenlei models and exports them to ONNX."""

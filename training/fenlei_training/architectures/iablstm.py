@@ -1,0 +1,41 @@
+"""IABLSTM: a bidirectional LSTM under attention.
+
+The paper's W_fw h→ + W_bw h← is one matrix over the joined states, written in two halves, so
+this is also its ABLSTM baseline.
+"""
+
+from collections.abc import Sequence
+
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from fenlei_training.architectures import layers
+from fenlei_training.architectures.network import Network
+from fenlei_training.settings import Settings
+from fenlei_training.word_table import WordTable
+
+
+class IablstmSettings(Settings):
+    units: PositiveInt = 96
+    attention_width: PositiveInt = 64
+
+
+class Iablstm(Network):
+    settings_type = IablstmSettings
+
+    def __init__(
+        self, settings: IablstmSettings, tables: Sequence[WordTable], label_count: int
+    ) -> None:
+        super().__init__(settings, tables, label_count)
+        self.input_dropout = nn.Dropout(settings.input_dropout)
+        self.recurrence = layers.Recurrence(tables[0].width, settings.units)
+        self.attention = layers.Attention(self.recurrence.width, settings.attention_width)
+        self.head = nn.Sequential(
+            nn.Dropout(settings.hidden_dropout), nn.Linear(self.recurrence.width, label_count)
+        )
+
+    def forward(self, ids: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+        states = self.recurrence(self.input_dropout(self.tables[0](ids)), lengths)
+        weights = self.attention(states, layers.token_mask(ids))  # [batch, length, 1]
+        summary = (weights.transpose(1, 2) @ states).squeeze(1)
+        return self.head(summary), weights.squeeze(2)

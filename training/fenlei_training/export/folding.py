@@ -1,0 +1,49 @@
+"""Rewrites `Gather(E) @ W` as `Gather(E @ W)`.
+
+ONNX Runtime computes `E @ W` once, at load, so the file stays small and a layer that reads word
+vectors becomes a look-up.
+"""
+
+from typing import NamedTuple
+
+from fenlei_training.export.builder import Array, GraphBuilder
+
+FOLDING_BUDGET = 256 * 2**20
+
+
+class Lookup(NamedTuple):
+    """A value that is `table[ids]`. The table's padding row is zero."""
+
+    table: Array
+    ids: str
+
+
+class Folder:
+    def __init__(self, graph: GraphBuilder, budget: int) -> None:
+        self._graph = graph
+        self._bytes_left = budget
+        self._lookups: dict[str, Lookup] = {}
+
+    def note_lookup(self, value: str, table: Array, ids: str) -> None:
+        if table.ndim == 2 and not table[0].any():
+            self._lookups[value] = Lookup(table, ids)
+
+    def claim(self, value: str, columns: int) -> Lookup | None:
+        """The look-up behind a value, if tables that many columns wide are still in the budget."""
+        lookup = self._lookups.get(value)
+        if lookup is None or (cost := 4 * len(lookup.table) * columns) > self._bytes_left:
+            return None
+        self._bytes_left -= cost
+        return lookup
+
+    def gather(self, table: Array, ids: str, matrix: Array, bias: Array | None = None) -> str:
+        """`table[ids] @ matrix + bias`, but zero at padding."""
+        graph = self._graph
+        if bias is None:
+            return graph.add("Gather", graph.add("MatMul", table, matrix), ids)
+        # The bias as one more row of the matrix, against a column of ones.
+        ones = table[:, :1] * 0 + 1
+        ones[0] = 0
+        wide = graph.add("Concat", table, ones, axis=1)
+        tall = graph.add("Concat", matrix, bias[None], axis=0)
+        return graph.add("Gather", graph.add("MatMul", wide, tall), ids)

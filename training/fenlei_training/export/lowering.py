@@ -1,0 +1,50 @@
+"""Turns the graph that torch traced into the one that a device runs best."""
+
+import numpy as np
+from onnx import GraphProto, NodeProto, helper, numpy_helper
+
+from fenlei.bundle import Device
+from fenlei_training.architectures.layers import DOMAIN
+from fenlei_training.export.builder import GraphBuilder
+from fenlei_training.export.convolution import add_convolution
+from fenlei_training.export.folding import Folder
+from fenlei_training.export.recurrence import add_lstm, add_scan, read_cells
+
+
+def lower(traced: GraphProto, device: Device, logit_scale: float, budget: int) -> GraphBuilder:
+    """A graph whose outputs are named `logits` and `weights`."""
+    graph = GraphBuilder()
+    folder = Folder(graph, budget)
+    names = {each.name: graph.constant(numpy_helper.to_array(each)) for each in traced.initializer}
+    for node in traced.node:
+        inputs = [names.get(name, name) for name in node.input]
+        names.update(zip(node.output, _add(graph, folder, node, inputs, device), strict=True))
+    logits, weights = (names[output.name] for output in traced.output)
+    scale = graph.constant(np.float32(logit_scale))
+    graph.nodes.append(helper.make_node("Mul", [logits, scale], ["logits"]))
+    graph.nodes.append(helper.make_node("Identity", [weights], ["weights"]))
+    return graph
+
+
+def _add(
+    graph: GraphBuilder, folder: Folder, node: NodeProto, inputs: list[str], device: Device
+) -> list[str]:
+    attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
+    if node.op_type == "Constant":
+        return [graph.constant(numpy_helper.to_array(attributes["value"]))]
+    if node.op_type == "Identity":
+        return inputs
+    if (node.domain, node.op_type) == (DOMAIN, "Convolution"):
+        kernel, bias = (graph.constants[name] for name in inputs[1:])
+        return [add_convolution(graph, folder, inputs[0], kernel, bias)]
+    if (node.domain, node.op_type) == (DOMAIN, "Recurrence"):
+        cells = read_cells([graph.constants[name] for name in inputs[2:]])
+        gates = sum(len(cell.input_bias) for cell in cells)
+        # On CUDA, cuDNN's LSTM beats a loop of small kernels.
+        if device == "cpu" and (lookup := folder.claim(inputs[0], gates)):
+            return [add_scan(graph, folder, lookup, cells)]
+        return [add_lstm(graph, inputs[0], inputs[1], cells)]
+    outputs = graph.add_several(len(node.output), node.op_type, *inputs, **attributes)
+    if node.op_type == "Gather" and inputs[0] in graph.constants and not attributes.get("axis"):
+        folder.note_lookup(outputs[0], graph.constants[inputs[0]], inputs[1])
+    return outputs

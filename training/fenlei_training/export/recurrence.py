@@ -1,0 +1,84 @@
+"""An LSTM as the LSTM operator or, for batches on a CPU, as a Scan over folded inputs."""
+
+from typing import NamedTuple
+
+import numpy as np
+from onnx import GraphProto, TensorProto, helper
+
+from fenlei_training.export.builder import Array, GraphBuilder
+from fenlei_training.export.folding import Folder, Lookup
+
+
+class Cell(NamedTuple):
+    """One direction's parameters, with the gates in ONNX's order: input, output, forget, cell."""
+
+    input_weights: Array  # [4 * units, inputs]
+    state_weights: Array  # [4 * units, units]
+    input_bias: Array
+    state_bias: Array
+
+
+def read_cells(parameters: list[Array]) -> list[Cell]:
+    """From torch's parameters, whose gates are input, forget, cell, output."""
+    reordered = [
+        np.concatenate([np.split(each, 4)[at] for at in (0, 3, 1, 2)]) for each in parameters
+    ]
+    return [Cell(*reordered[start : start + 4]) for start in range(0, len(reordered), 4)]
+
+
+def add_lstm(graph: GraphBuilder, vectors: str, lengths: str, cells: list[Cell]) -> str:
+    input_weights, state_weights, input_bias, state_bias = map(np.stack, zip(*cells, strict=True))
+    units = state_weights.shape[2]
+    states = graph.add(
+        "LSTM",
+        graph.add("Transpose", vectors, perm=[1, 0, 2]),
+        input_weights,
+        state_weights,
+        np.concatenate([input_bias, state_bias], axis=1),
+        lengths,
+        hidden_size=units,
+        direction="bidirectional" if len(cells) == 2 else "forward",
+    )  # [length, directions, batch, units]
+    by_text = graph.add("Transpose", states, perm=[2, 0, 1, 3])
+    return graph.add("Reshape", by_text, [0, 0, len(cells) * units])
+
+
+def add_scan(graph: GraphBuilder, folder: Folder, lookup: Lookup, cells: list[Cell]) -> str:
+    """Needs no mask: at padding the inputs are zero, bias and all, and keep a zero state at zero."""
+    units = cells[0].state_weights.shape[1]
+    by_position = graph.add("Transpose", lookup.ids, perm=[1, 0])
+    first = graph.add("Cast", graph.add("Slice", lookup.ids, [0], [1], [1]), to=TensorProto.FLOAT)
+    zeros = graph.add("Mul", first, np.zeros((1, units), np.float32))
+    states = []
+    for backward, cell in enumerate(cells):
+        bias = cell.input_bias + cell.state_bias
+        *_, outputs = graph.add_several(
+            3,
+            "Scan",
+            zeros,
+            zeros,
+            folder.gather(lookup.table, by_position, cell.input_weights.T, bias),
+            body=_step(graph, cell, f"step{len(graph.nodes)}_"),
+            num_scan_inputs=1,
+            scan_input_directions=[backward],
+            scan_output_directions=[backward],
+        )
+        states.append(outputs)  # [length, batch, units]
+    return graph.add("Transpose", graph.add("Concat", *states, axis=2), perm=[1, 0, 2])
+
+
+def _step(outer: GraphBuilder, cell: Cell, prefix: str) -> GraphProto:
+    step = GraphBuilder(prefix)
+    inputs = hidden, memory, projected = [prefix + name for name in ("hidden", "memory", "input")]
+    gates = step.add("Gemm", hidden, outer.constant(cell.state_weights.T), projected)
+    *opened, candidate = step.add_several(4, "Split", gates, axis=1)
+    admit, emit, keep = (step.add("Sigmoid", gate) for gate in opened)
+    admitted = step.add("Mul", admit, step.add("Tanh", candidate))
+    memory = step.add("Add", step.add("Mul", keep, memory), admitted)
+    hidden = step.add("Mul", emit, step.add("Tanh", memory))
+    outputs = [hidden, memory, step.add("Identity", hidden)]
+    declared = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+        for names in (inputs, outputs)
+    )
+    return helper.make_graph(step.nodes, prefix, *declared)

@@ -1,0 +1,176 @@
+"""The training loop."""
+
+import copy
+import logging
+import math
+import random
+from dataclasses import dataclass
+
+import torch
+from rich.console import Console
+from rich.progress import track
+from torch import Tensor
+from torch.nn import functional
+
+from fenlei.errors import SettingError
+from fenlei_training.architectures.network import Network
+from fenlei_training.batches import Batch, Encoded, add_noise, plan_batches
+from fenlei_training.calibration import brier_score, fit_logit_scale
+from fenlei_training.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+# A small set is read several times an epoch, so that an epoch is enough to learn something.
+_FEWEST_STEPS = 25
+_SMALLEST_GAIN = 0.0005
+
+
+@dataclass
+class Epoch:
+    loss: float
+    dev_accuracy: float | None = None
+    dev_brier: float | None = None
+
+
+@dataclass
+class Fitted:
+    network: Network
+    logit_scale: float
+    epochs: list[Epoch]
+    best_epoch: int
+
+
+def with_sizes(settings: Settings, train: Encoded) -> Settings:
+    """Fill in what is left to the set's size: larger sets take larger batches and fewer epochs."""
+    tokens = sum(map(len, train.texts))
+    batch_size = min(256, max(16, round(0.7 * math.sqrt(len(train.texts)))))
+    epochs = min(30, max(4, round(9000 / math.sqrt(tokens))))
+    return settings.model_copy(
+        update={
+            "batch_size": settings.batch_size or batch_size,
+            "epochs": settings.epochs or epochs,
+        }
+    )
+
+
+class Trainer:
+    def __init__(
+        self, network: Network, settings: Settings, spellings: dict[int, list[int]], seed: int
+    ) -> None:
+        self._network = network
+        # What is measured and kept is a running mean of the weights, which is steadier.
+        self._average = copy.deepcopy(network).eval()
+        self._averaged = 0
+        self._settings = settings
+        self._spellings = spellings
+        self._shuffler = random.Random(seed)
+        self._device = next(network.parameters()).device
+        tables = [table.weight for table in network.tables]
+        layers = [
+            each for each in network.parameters() if not any(each is table for table in tables)
+        ]
+        self._optimizers = [
+            torch.optim.Adam(layers, settings.learning_rate, fused=True),
+            torch.optim.SparseAdam(tables, settings.vector_learning_rate),
+        ]
+
+    def fit(self, train: Encoded, dev: Encoded) -> Fitted:
+        """Train until the dev split stops improving, and keep the best epoch."""
+        most_epochs = self._settings.epochs or 1
+        best = Fitted(self._average, 1.0, [], 0)
+        lowest = math.inf
+        for number in range(1, most_epochs + 1):
+            name = f"Epoch {number} of at most {most_epochs}"
+            epoch = Epoch(self._run_epoch(train, name))
+            best.epochs.append(epoch)
+            if not dev.texts:
+                logger.info("%s: loss %.3f", name, epoch.loss)
+                best.best_epoch = number
+                continue
+            logits, labels = self._predict(dev.texts), torch.tensor(dev.labels)
+            scale = fit_logit_scale(logits, labels)
+            epoch.dev_accuracy = float((logits.argmax(1) == labels).float().mean())
+            epoch.dev_brier = brier_score(logits * scale, labels)
+            logger.info(
+                "%s: loss %.3f, dev accuracy %.1f%%", name, epoch.loss, 100 * epoch.dev_accuracy
+            )
+            if epoch.dev_brier < lowest - _SMALLEST_GAIN:
+                lowest = epoch.dev_brier
+                best = Fitted(copy.deepcopy(self._average), scale, best.epochs, number)
+            elif number - best.best_epoch >= self._settings.patience:
+                logger.info("Stopping early: epoch %d was the best", best.best_epoch)
+                break
+        for table in best.network.tables:
+            table.settle()
+        return best
+
+    def _run_epoch(self, train: Encoded, name: str) -> float:
+        settings = self._settings
+        plan: list[list[int]] = []
+        while len(plan) < _FEWEST_STEPS:
+            plan += plan_batches(
+                train.texts, settings.batch_size or 1, settings.batch_tokens, self._shuffler
+            )
+        console = Console(stderr=True)
+        total = torch.zeros((), device=self._device)
+        steps = track(plan, name, console=console, transient=True, disable=not console.is_terminal)
+        for step, rows in enumerate(steps, 1):
+            texts = [
+                add_noise(train.texts[row], self._spellings, settings, self._shuffler)
+                for row in rows
+            ]
+            labels = torch.tensor([train.labels[row] for row in rows], device=self._device)
+            total += self._step(Batch.of(texts, settings.window, self._device), labels)
+            if (len(plan) - step) % max(1, len(plan) // 32) == 0:
+                self._update_average()
+        if not total.isfinite():
+            raise SettingError("Training diverged. Lower the learning rate.")
+        return float(total) / len(plan)
+
+    def _step(self, batch: Batch, labels: Tensor) -> Tensor:
+        loss = clean_loss = self._loss(batch, labels)
+        if self._settings.adversarial_step:
+            self._nudge_tables(batch, clean_loss)
+            loss = self._loss(batch, labels)
+        torch.autograd.backward(loss)
+        for optimizer in self._optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
+        for table in self._network.tables:
+            table.nudge = table.last_output = None
+        return clean_loss.detach()
+
+    def _loss(self, batch: Batch, labels: Tensor) -> Tensor:
+        logits, _ = self._network(batch.ids, batch.lengths)
+        smoothing = self._settings.label_smoothing
+        return functional.cross_entropy(batch.shares @ logits, labels, label_smoothing=smoothing)
+
+    def _nudge_tables(self, batch: Batch, loss: Tensor) -> None:
+        """Move each window's vectors a little in the direction that most raises the loss."""
+        tables = self._network.tables
+        outputs = [table.last_output for table in tables if table.last_output is not None]
+        gradients = torch.autograd.grad(loss, outputs)
+        for table, vectors, gradient in zip(tables, outputs, gradients, strict=True):
+            direction = functional.normalize((gradient * (batch.ids > 0)[..., None]).flatten(1))
+            size = self._settings.adversarial_step * vectors.detach().flatten(1).norm(dim=1)
+            table.nudge = (direction * size[:, None]).view_as(vectors)
+
+    @torch.no_grad()
+    def _update_average(self) -> None:
+        # About the last epoch counts; less at the start, when the weights change fast.
+        rate = max(1 / 32, 3 / (3 + self._averaged))
+        self._averaged += 1
+        for mean, now in zip(self._average.parameters(), self._network.parameters(), strict=True):
+            mean.lerp_(now, rate)
+
+    @torch.no_grad()
+    def _predict(self, texts: list[list[int]]) -> Tensor:
+        rows, parts = [], []
+        for planned in plan_batches(texts, 256, self._settings.batch_tokens, random.Random(0)):
+            batch = Batch.of([texts[row] for row in planned], self._settings.window, self._device)
+            # One text can hold more windows than fit in memory at once.
+            size = max(1, 2 * self._settings.batch_tokens // batch.ids.shape[1])
+            chunks = zip(batch.ids.split(size), batch.lengths.split(size), strict=True)
+            parts.append(batch.shares @ torch.cat([self._average(*each)[0] for each in chunks]))
+            rows += planned
+        return torch.cat(parts).cpu()[torch.tensor(rows).argsort()]
