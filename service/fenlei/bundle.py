@@ -20,7 +20,7 @@ Job = Literal["classify", "attention"]
 Device = Literal["cpu", "cuda"]
 Method = Literal["attention", "pooling"]
 
-_HASHED_NAME = r"^[a-z-]+\.[0-9a-f]{16}\.[a-z]+$"
+_HASHED_NAME = r"^(vocabulary|weights|classify|attention)(-cuda)?\.[0-9a-f]{16}\.(json|bin|onnx)$"
 FileName = Annotated[str, StringConstraints(pattern=_HASHED_NAME)]
 
 

@@ -17,11 +17,11 @@ from fenlei.tokenizer import Tokenizer, cut_pieces
 from fenlei.tokenizer.vocabulary import Vocabulary
 from fenlei.windows import slice_texts, split_windows
 
-# Of one window: its logits, the best labels' positions and scores, and its token weights.
-Scored = tuple[Floats, list[int], list[float], list[float]]
+# Of one window: its logits, the best labels and their scores, and its token weights.
+Scored = tuple[Floats, list[str], list[float], list[float]]
 
 # Work is done in slices of this size, so that only the results grow with the input.
-_SLICE_CHARACTERS = 100_000
+_SLICE_CHARACTERS = 30_000
 _replace_surrogates = re.compile("[\ud800-\udfff]").sub
 
 
@@ -35,6 +35,7 @@ class Classifier:
         self.labels = manifest.labels
         self.device = engine.device
         self.engine = engine
+        self._label_array = np.array(manifest.labels, object)
         self._tokenizer = Tokenizer(manifest.tokenizer)
         self._vocabulary = Vocabulary(words)
 
@@ -56,10 +57,11 @@ class Classifier:
 
     def classify(self, texts: Iterable[str], top_k: int = 3, min_score: float = 0) -> list[Result]:
         """One result a text, in the same order."""
-        results = []
-        for _, scored in self._score_texts("classify", texts, top_k, min_score):
-            results.append(self.decide(scored, top_k, min_score))
-        return results
+        return [
+            self.decide(scored, top_k, min_score)
+            for part in _checked_slices(texts, top_k, min_score)
+            for scored in self._score_texts("classify", part, top_k)
+        ]
 
     def attention(
         self,
@@ -72,20 +74,17 @@ class Classifier:
         if offsets not in get_args(Offsets):
             raise ValueError(f"offsets must be 'codepoints' or 'utf16', not {offsets!r}")
         results = []
-        for text, scored in self._score_texts("attention", texts, top_k, min_score):
-            tokens = list(chain.from_iterable(self.weigh_tokens(text, scored, offsets)))
-            results.append(self.with_tokens(self.decide(scored, top_k, min_score), tokens))
+        for part in _checked_slices(texts, top_k, min_score):
+            for text, scored in zip(part, self._score_texts("attention", part, top_k), strict=True):
+                tokens = list(chain.from_iterable(self.weigh_tokens(text, scored, offsets)))
+                results.append(self.with_tokens(self.decide(scored, top_k, min_score), tokens))
         return results
 
-    def _score_texts(
-        self, job: Job, texts: Iterable[str], top_k: int, min_score: float
-    ) -> Iterator[tuple[str, list[Scored]]]:
-        if top_k < 1 or not 0 <= min_score <= 1:
-            raise ValueError("top_k must be at least 1, and min_score from 0 to 1")
-        for part in slice_texts(_checked(texts), _SLICE_CHARACTERS):
-            windows = [self.split(self.encode(text)) for text in part]
-            scored = self.score(job, list(chain.from_iterable(windows)), top_k)
-            yield from zip(part, regroup(scored, windows), strict=True)
+    def _score_texts(self, job: Job, texts: list[str], top_k: int) -> Iterator[list[Scored]]:
+        # Stage by stage, so that each stage's tables stay in the CPU's cache.
+        words = list(map(self._tokenizer.words, texts))
+        windows = list(map(self.split, map(self._vocabulary.look_up, words)))
+        return regroup(self.score(job, list(chain.from_iterable(windows)), top_k), windows)
 
     # The steps below are public so that the server can take turns between them.
 
@@ -99,7 +98,14 @@ class Classifier:
     def score(self, job: Job, windows: list[Window], top_k: int) -> list[Scored]:
         """Run windows of any texts. Ranking them here costs far less than text by text."""
         logits, weights = self.engine.run(job, windows)
-        return list(zip(logits, *_rank(logits, top_k), weights, strict=True))
+        return list(zip(logits, *self._rank(logits, top_k), weights, strict=True))
+
+    def _rank(self, logits: Floats, top_k: int) -> tuple[list[list[str]], list[list[float]]]:
+        negated = -logits
+        best = self._label_array[negated.argsort()[:, :top_k]]
+        negated.sort()
+        odds = np.exp(negated[:, :1] - negated)
+        return best.tolist(), (odds[:, :top_k] / np.add.reduce(odds, 1, keepdims=True)).tolist()
 
     def decide(self, scored: list[Scored], top_k: int, min_score: float) -> Result:
         """One text's result from its windows."""
@@ -107,13 +113,13 @@ class Classifier:
             _, best, scores, _ = scored[0]
         elif scored:
             mean = np.array([logits for logits, *_ in scored]).mean(axis=0, dtype=np.float64)
-            (best,), (scores,) = _rank(mean[None].astype(np.float32), top_k)
+            (best,), (scores,) = self._rank(mean[None].astype(np.float32), top_k)
         else:
             return Result(None, 0.0, "unknown_text", [])
-        top = list(map(LabelScore, map(self.labels.__getitem__, best[:top_k]), scores))
+        top = list(map(LabelScore, best[:top_k], scores))
         if scores[0] < min_score:
             return Result(None, scores[0], "low_score", top)
-        return Result(top[0].label, scores[0], None, top)
+        return Result(best[0], scores[0], None, top)
 
     def weigh_tokens(
         self, text: str, scored: list[Scored], offsets: Offsets
@@ -154,14 +160,6 @@ def regroup(scored: list[Scored], windows: Iterable[list[Window]]) -> Iterator[l
         start = end
 
 
-def _rank(logits: Floats, top_k: int) -> tuple[list[list[int]], list[list[float]]]:
-    best = (-logits).argsort(axis=1)[:, :top_k]
-    best_logits = logits[np.arange(len(logits))[:, None], best]
-    highest = best_logits[:, :1]
-    total = np.exp(logits - highest).sum(axis=1, keepdims=True)
-    return best.tolist(), (np.exp(best_logits - highest) / total).tolist()
-
-
 def _positions(piece: str, offset: int, offsets: Offsets) -> range | list[int]:
     """The caller's offset for each position in the piece, its end included."""
     if offsets == "utf16" and max(piece, default="") > "\uffff":
@@ -169,10 +167,13 @@ def _positions(piece: str, offset: int, offsets: Offsets) -> range | list[int]:
     return range(offset, offset + len(piece) + 1)
 
 
-def _checked(texts: Iterable[str]) -> Iterator[str]:
+def _checked_slices(texts: Iterable[str], top_k: int, min_score: float) -> Iterator[list[str]]:
+    if top_k < 1 or not 0 <= min_score <= 1:
+        raise ValueError("top_k must be at least 1, and min_score from 0 to 1")
     if isinstance(texts, str | bytes):
         raise TypeError("texts must be a list of strings; for one text, pass [text]")
+    texts = list(texts)
     for position, text in enumerate(texts):
         if not isinstance(text, str):
             raise TypeError(f"texts[{position}] must be a string, not {type(text).__name__}")
-        yield text
+    return slice_texts(texts, _SLICE_CHARACTERS)

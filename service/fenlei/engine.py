@@ -22,7 +22,7 @@ Floats = NDArray[np.float32]
 # For one run: a CPU is fastest while the batch stays in its cache, a GPU when it is full.
 _MOST_TOKENS: dict[Device, int] = {"cpu": 2048, "cuda": 32768}
 # Starting another run costs about as much as this many tokens of padding.
-_MOST_PADDING: dict[Device, int] = {"cpu": 96, "cuda": 8192}
+_MOST_PADDING: dict[Device, int] = {"cpu": 384, "cuda": 8192}
 
 
 def pad_windows(windows: Sequence[Window]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
@@ -64,17 +64,23 @@ class Engine:
             job: open_session(folder / graphs.for_device(device), device, threads)
             for job, graphs in manifest.graphs.items()
         }
+        if self._sessions["classify"].get_outputs()[0].shape[1] != self._label_count:
+            raise ValueError("the manifest lists another number of labels than the graph gives")
         for job in self._sessions:
             self.run(job, [[UNKNOWN_ID] * 16] * 32 + [[UNKNOWN_ID] * manifest.window])
 
     def run(self, job: Job, windows: Sequence[Window]) -> tuple[Floats, list[list[float]]]:
         """Each window's logits, and its token weights, which are empty for `classify`."""
-        if len(windows) == 1:
+        lengths, most_padding = list(map(len, windows)), _MOST_PADDING[self.device]
+        if (
+            0
+            < len(lengths) * max(lengths, default=0)
+            <= min(self.most_tokens, sum(lengths) + most_padding)
+        ):
             return self._run_padded(job, windows)
         logits = np.empty((len(windows), self._label_count), np.float32)
         weights: list[list[float]] = [[]] * len(windows)
-        lengths = list(map(len, windows))
-        for group in group_by_length(lengths, self.most_tokens, _MOST_PADDING[self.device]):
+        for group in group_by_length(lengths, self.most_tokens, most_padding):
             logits[group], group_weights = self._run_padded(job, [windows[at] for at in group])
             if job == "attention":
                 for position, row in zip(group, group_weights, strict=True):

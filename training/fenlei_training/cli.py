@@ -43,7 +43,9 @@ def train(
     check_destination(out, overwrite)
     rows = read_labelled(data, Columns(text_column or (), label_column))
     same_columns = Columns(text_column or (), label_column, rows.text_columns, rows.label_column)
-    dev_rows, test_rows = (path and read_labelled(path, same_columns) for path in (dev, test))
+    dev_rows, test_rows = (
+        read_labelled(path, same_columns) if path else None for path in (dev, test)
+    )
 
     from fenlei_training.architectures import ARCHITECTURES
     from fenlei_training.pipeline import Plan, train_model

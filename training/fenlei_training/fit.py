@@ -44,7 +44,7 @@ def with_sizes(settings: Settings, train: Encoded) -> Settings:
     """Fill in what is left to the set's size: larger sets take larger batches and fewer epochs."""
     tokens = sum(map(len, train.texts))
     batch_size = min(256, max(16, round(0.7 * math.sqrt(len(train.texts)))))
-    epochs = min(30, max(4, round(9000 / math.sqrt(tokens))))
+    epochs = min(30, max(4, round(30 * (100_000 / tokens) ** 0.8)))
     return settings.model_copy(
         update={
             "batch_size": settings.batch_size or batch_size,

@@ -22,14 +22,14 @@ class Settings(BaseModel):
 
     # Noise against overfitting
     input_dropout: Share = 0.5
-    hidden_dropout: Share = 0.5
+    hidden_dropout: Share = 0.2
     word_dropout: Share = 0.1
     spelling_rate: Share = 0.3
     label_smoothing: Share = 0.1
     adversarial_step: NonNegativeFloat = 0.07
 
     # Optimisation
-    learning_rate: PositiveFloat = 0.002
+    learning_rate: PositiveFloat = 0.001
     vector_learning_rate: PositiveFloat = 0.02
     batch_size: PositiveInt | None = None
     batch_tokens: PositiveInt = 6144

@@ -9,7 +9,7 @@ from fenlei_training.settings import Settings
 from fenlei_training.vocabulary import spell_words
 
 # Small sets are read up to ten times, large ones until about this many tokens have passed.
-_TOKENS_TO_READ = 4_000_000
+_TOKENS_TO_READ = 2_500_000
 # Gensim ignores what follows this many words in a text.
 _LONGEST_SENTENCE = 10_000
 

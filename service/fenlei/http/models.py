@@ -55,7 +55,7 @@ def load_models(
     if not paths:
         cause = "holds no model" if folder.is_dir() else "is not a folder"
         raise ModelError(
-            f"{quoted(folder)} {cause}. Give a folder made by `fenlei train`, or one of such folders."
+            f"{quoted(folder)} {cause}. Give a folder made by `fenlei train`, or its parent."
         )
     classifiers = []
     for path in paths:

@@ -1,4 +1,4 @@
-"""`/classify` and `/attention` as plain ASGI, which serves three times what a FastAPI route does."""
+"""`/classify` and `/attention` as plain ASGI, without the cost of FastAPI's routing."""
 
 import asyncio
 from time import perf_counter
@@ -13,6 +13,7 @@ from fenlei.http.models import LoadedModels
 from fenlei.http.schemas import ClassifyRequest, parse_request
 
 _JSON = (b"content-type", b"application/json")
+_STALLED = "the body stalled"
 
 
 class TextRoute:
@@ -64,21 +65,29 @@ async def _read_body(scope: Scope, receive: Receive, limits: Limits) -> bytes | 
     for name, value in scope["headers"]:
         if name == b"content-length" and int(value) > limits.max_body_bytes:
             raise body_too_large(limits)
+    task = asyncio.current_task()
+    assert task is not None
+    # asyncio.timeout does the same at several times the cost, which every request would pay.
+    deadline = task.get_loop().call_later(limits.body_timeout, task.cancel, _STALLED)
     chunks, size = [], 0
     try:
-        async with asyncio.timeout(limits.body_timeout):
-            while (message := await receive())["type"] == "http.request":
-                chunks.append(message["body"])
-                size += len(message["body"])
-                if size > limits.max_body_bytes:
-                    raise body_too_large(limits)
-                if not message.get("more_body"):
-                    return b"".join(chunks)
-    except TimeoutError:
+        while (message := await receive())["type"] == "http.request":
+            chunks.append(message["body"])
+            size += len(message["body"])
+            if size > limits.max_body_bytes:
+                raise body_too_large(limits)
+            if not message.get("more_body"):
+                return b"".join(chunks)
+    except asyncio.CancelledError as cancelled:
+        if _STALLED not in cancelled.args:
+            raise
+        task.uncancel()
         raise RequestError(
             "timeout",
             f"The body did not arrive within {limits.body_timeout:g} seconds. "
             "Send it faster, or raise --body-timeout.",
             {"connection": "close"},
         ) from None
+    finally:
+        deadline.cancel()
     return None

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
+import orjson
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from fenlei.bundle import Device
@@ -96,21 +97,14 @@ _EXAMPLE = 'Send an object such as {"text": "..."} or {"texts": ["...", "..."]}.
 
 
 def parse_request(schema: type[RequestT], body: bytes) -> RequestT:
-    try:
-        # The faster parsers refuse the half emoji that a cut JavaScript string sends.
-        fields = json.loads(body)
-    except UnicodeDecodeError:
-        raise RequestError("bad_json", "The body is not UTF-8. Encode it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        cause = error if isinstance(error, json.JSONDecodeError) else "too deep or too long a value"
-        raise RequestError("bad_json", f"The body is not JSON ({cause}). {_EXAMPLE}") from None
+    fields = _parse_json(body)
     if not isinstance(fields, dict):
         raise RequestError("bad_field", f"The body is not a JSON object. {_EXAMPLE}")
     try:
         # Pydantic would spend seconds on one error each for a million unknown fields.
         if len(fields) > len(schema.__pydantic_fields__):
             _refuse_unknown_field(schema, fields)
-        request = schema.model_validate(fields)
+        request: RequestT = schema.__pydantic_validator__.validate_python(fields)
     except ValidationError as error:
         _refuse_unknown_field(schema, fields)
         fault = error.errors()[0]
@@ -120,6 +114,20 @@ def parse_request(schema: type[RequestT], body: bytes) -> RequestT:
     if (request.text is None) == (request.texts is None):
         raise RequestError("bad_field", f"Give exactly one of 'text' and 'texts'. {_EXAMPLE}")
     return request
+
+
+def _parse_json(body: bytes) -> object:
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError:
+        pass  # It also refuses the half emoji that a cut JavaScript string sends.
+    try:
+        return json.loads(body)
+    except UnicodeDecodeError:
+        raise RequestError("bad_json", "The body is not UTF-8. Encode it as UTF-8.") from None
+    except (ValueError, RecursionError) as error:
+        cause = error if isinstance(error, json.JSONDecodeError) else "too deep or too long a value"
+        raise RequestError("bad_json", f"The body is not JSON ({cause}). {_EXAMPLE}") from None
 
 
 def _refuse_unknown_field(schema: type[ClassifyRequest], fields: dict[str, object]) -> None:

@@ -13,6 +13,7 @@ from fenlei.errors import SettingError, quoted
 from fenlei.http.app import create_app
 from fenlei.http.limits import Limits
 from fenlei.http.models import LoadedModels
+from fenlei.http.protocol import JoiningProtocol
 
 logger = logging.getLogger(__name__)
 
@@ -33,9 +34,10 @@ def listen(host: str, port: int) -> socket.socket:
     try:
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
-        cause = os.strerror(error.errno) if (error.errno or 0) > 0 else "no such host"
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise SettingError(
-            f"Cannot listen on {quoted(host)}, port {port}: {cause}. Choose another --port or --host."
+            f"Cannot listen on {quoted(host)}, port {port}: {cause}. "
+            "Choose another --port or --host."
         ) from error
     # Connections inherit it. asyncio, which Windows uses, does not set it on such a socket.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -49,7 +51,7 @@ def run_server(
         uvicorn.Config(
             create_app(models, limits, origins, is_stopping=lambda: server.should_exit),
             # Named, because `auto` prefers alpha-stage packages when they are installed.
-            http="httptools",
+            http=JoiningProtocol,
             loop="asyncio" if sys.platform == "win32" else "uvloop",
             ws="none",
             lifespan="off",
@@ -64,6 +66,8 @@ def run_server(
     )
     # What is loaded now lives as long as the process: the collector need not walk it again.
     gc.freeze()
+    # Requests in flight would set off a collection every few of them, to find nothing.
+    gc.set_threshold(20_000)
     host, port, *_ = listener.getsockname()
     logger.info("Ready at http://%s:%d", f"[{host}]" if ":" in host else host, port)
     server.run([listener])

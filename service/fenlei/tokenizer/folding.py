@@ -1,5 +1,6 @@
 """Folds width, case and script, and remembers where each folded character came from."""
 
+import re
 import unicodedata
 from typing import NamedTuple
 
@@ -14,6 +15,22 @@ _IRREGULAR = "\0"
 _MOST_CACHED_CHARACTERS = 50_000
 
 _simplify = OpenCC("t2s").convert
+# OpenCC changes these only inside certain phrases.
+_TRADITIONAL_IN_PHRASES = "哩坏沈甦瞭藉衹覆"
+
+
+def _common_traditional_characters() -> str:
+    common = [chr(code) for code in range(0x4E00, 0xA000)]
+    simplified = _simplify(" ".join(common)).split()
+    return "".join(old for old, new in zip(common, simplified, strict=True) if old != new)
+
+
+# Looking for work first is several times cheaper than folding every character.
+_replace_unusual = re.compile("[^ -@\\[-~\u4e00-\u9fff]+").sub
+_may_be_traditional = re.compile(
+    f"[{_common_traditional_characters()}{_TRADITIONAL_IN_PHRASES}"
+    "\u3400-\u4dbf\uf900-\ufaff\U00020000-\U0003ffff]"
+).search
 
 
 class Origins(NamedTuple):
@@ -50,16 +67,20 @@ class _RegularFolds(dict[int, str]):
 _regular_folds = _RegularFolds()
 
 
+def _fold_regular(run: re.Match[str]) -> str:
+    return run[0].translate(_regular_folds)
+
+
 def fold(text: str) -> tuple[str, Origins | None]:
     """The folded text, with its origins unless every character kept its position."""
     if text.isascii():
         return text.lower(), None
-    folded = text.translate(_regular_folds)
+    folded = _replace_unusual(_fold_regular, text)
     origins = None
     if _IRREGULAR in folded:
         folded, origins = _fold_irregular(text, folded)
     # OpenCC's t2s keeps the number of code points, so the origins still hold.
-    return _simplify(folded), origins
+    return _simplify(folded) if _may_be_traditional(folded) else folded, origins
 
 
 def _fold_irregular(text: str, marked: str) -> tuple[str, Origins]:

@@ -16,14 +16,7 @@ def load_segmenter(name: SegmenterName) -> Segment:
         return split_characters
     if name == "space":
         return lambda run: [run]
-    cut = _load_rjieba() if name == "rjieba" else _load_jieba()
-
-    def segment(run: str) -> list[str]:
-        # The dictionary spells its mixed words, such as T恤, in capitals.
-        capitals = run.upper()
-        return cut(run) if capitals == run else [word.lower() for word in cut(capitals)]
-
-    return segment
+    return _load_rjieba() if name == "rjieba" else _load_jieba()
 
 
 def _load_rjieba() -> Segment:

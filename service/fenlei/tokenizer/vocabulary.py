@@ -9,12 +9,13 @@ from fenlei.tokenizer.words import NUMBER
 PADDING_ID, UNKNOWN_ID = 0, 1
 RESERVED = ("<PAD>", "<UNK>")
 
+_FIRST_SPELLED = "\u2e80"
 _has_meaning = regex.compile(r"[[\p{L}\p{So}]--\ufffd]", regex.V1).search
 
 
 def can_be_spelled(word: str) -> bool:
     """Whether the word's characters mean something alone, as Chinese ones do."""
-    return len(word) > 1 and max(word) >= "\u2e80"
+    return len(word) > 1 and word[-1] >= _FIRST_SPELLED
 
 
 class Vocabulary:
@@ -34,12 +35,12 @@ class Vocabulary:
 
     def look_up(self, words: Iterable[str]) -> list[int]:
         """One id a word, except that an unknown Chinese word gives one for each character."""
+        ids: list[int] = []
         find = self._ids.get
-        ids = []
         for word in words:
             if index := find(word):
                 ids.append(index)
-            elif can_be_spelled(word):
+            elif word[-1] >= _FIRST_SPELLED:  # As can_be_spelled, without the call.
                 for character in word:
                     ids.append(find(character, UNKNOWN_ID))
             else:

@@ -10,21 +10,25 @@ URL, EMAIL, NUMBER = "<URL>", "<EMAIL>", "<NUMBER>"
 
 Segment = Callable[[str], list[str]]
 
+_HAN = "々〇\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+# Patterns run three times faster in `re` than in `regex`, but its \w leaves out the marks.
+_MARKS = "".join(regex.findall(r"\p{M}", "".join(map(chr, range(0x3100)))))
+
 # Unicode word rules: an apostrophe or a dot between letters, and a comma too between digits.
 _ASCII_WORD = r"[a-z0-9_]++(?:(?:['.](?<=[a-z].)(?=[a-z])|['.,](?<=[0-9].)(?=[0-9]))[a-z0-9_]++)*+"
-_LETTER = r"[[\p{L}\p{M}]--\p{Han}]"
-_WORD_PART = r"[[\p{L}\p{M}\p{N}_]--\p{Han}]"
-_WORD = (
-    rf"{_WORD_PART}++"
-    rf"(?:(?:['.](?<={_LETTER}.)(?={_LETTER})|['.,](?<=\d.)(?=\d)){_WORD_PART}++)*+"
-)
-_HAN_RUN = rf"(?:{_ASCII_WORD})?+\p{{Han}}++(?:\p{{Han}}++|{_ASCII_WORD}(?!{_WORD_PART}))*+"
-_SYMBOL = r"\.{3}|\p{Regional_Indicator}{2}|[^\s\p{Cc}][\p{M}\p{Emoji_Modifier}]*+"
+_WORD_PART = rf"[^\W{_HAN}]"
+_JOINER = rf"['.](?<=[^\d_].)(?=[^\W\d_{_HAN}])|['.,](?<=\d.)(?=\d)"
+_WORD = rf"{_WORD_PART}++(?:(?:[{_MARKS}]++|{_JOINER}){_WORD_PART}*+)*+"
+_MIXED_RUN = rf"(?:{_ASCII_WORD})?+[{_HAN}]++(?:[{_HAN}]++|{_ASCII_WORD}(?!{_WORD_PART}))*+"
+_FLAG, _SKIN_TONES = "[\U0001f1e6-\U0001f1ff]{2}", "\U0001f3fb-\U0001f3ff"
+_SYMBOL = rf"\.{{3}}|{_FLAG}|\S[{_MARKS}{_SKIN_TONES}]*+"
 
-_find_runs_and_words = regex.compile(rf"({_HAN_RUN})|({_WORD}|{_SYMBOL})", regex.V1).findall
-# The same rules where no Unicode property is needed, at a third of the cost.
+_find_runs_and_words = re.compile(
+    rf"([{_HAN}]++(?![a-z0-9_]))|({_MIXED_RUN})|({_WORD}|{_SYMBOL})"
+).findall
+# The same rules for ASCII, at half the cost.
 _find_ascii_words = re.compile(rf"{_ASCII_WORD}|\.{{3}}|[!-~]").findall
-split_characters: Segment = re.compile(rf"{_ASCII_WORD}|.").findall
+split_characters: Segment = re.compile(rf"{_ASCII_WORD}|.", re.IGNORECASE).findall
 
 _ADDRESS_PART = r"[a-z0-9\u00df-\u024f_%+'.-]"
 _find_private = re.compile(
@@ -57,9 +61,12 @@ def _split_plain(folded: str, segment: Segment) -> list[str]:
     if folded.isascii():
         return _find_ascii_words(folded)
     words = []
-    for run, word in _find_runs_and_words(folded):
-        if word:
+    for chinese, mixed, word in _find_runs_and_words(folded):
+        if chinese:
+            words += segment(chinese)
+        elif word:
             words.append(word)
         else:
-            words += segment(run)
+            # The dictionaries spell their mixed words, such as T恤, in capitals.
+            words += map(str.lower, segment(mixed.upper()))
     return words

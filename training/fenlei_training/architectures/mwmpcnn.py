@@ -7,52 +7,53 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from fenlei_training.architectures import layers
 from fenlei_training.architectures.network import Network
+from fenlei_training.layers.convolution import Convolution
+from fenlei_training.layers.credit import WindowSpread, near_maximum, share_out
+from fenlei_training.layers.dropout import Dropout
+from fenlei_training.layers.masking import as_weights, token_mask
 from fenlei_training.settings import Settings
 from fenlei_training.word_table import WordTable
 
 
 class MwmpcnnSettings(Settings):
-    widths: Annotated[list[PositiveInt], Field(min_length=1)] = [2, 3, 5, 7]
-    filters: Annotated[int, Field(ge=2)] = 64
+    widths: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (2, 3, 5, 7)
+    filters: Annotated[int, Field(ge=2)] = 32
+    # Folding makes wide vectors free to serve, while every filter costs.
+    vector_width: PositiveInt = 256
 
 
 class Mwmpcnn(Network):
     settings_type = MwmpcnnSettings
     method = "pooling"
+    takes_max: Tensor
 
     def __init__(
         self, settings: MwmpcnnSettings, tables: Sequence[WordTable], label_count: int
     ) -> None:
         super().__init__(settings, tables, label_count)
         filters = settings.filters
-        self.max_filters = filters // 2
-        self.input_dropout = nn.Dropout(settings.input_dropout)
-        self.convolutions = nn.ModuleList(
-            layers.Convolution(width, tables[0].width, filters) for width in settings.widths
-        )
-        self.spread = layers.WindowSpread(settings.widths)
+        first_half = torch.arange(filters) < filters // 2
+        self.register_buffer("takes_max", first_half.repeat(len(settings.widths)).float())
+        self.input_dropout = Dropout(settings.input_dropout)
+        self.convolution = Convolution(settings.widths, tables[0].width, filters)
+        self.spread = WindowSpread(settings.widths, filters)
         self.head = nn.Sequential(
-            nn.Linear(len(settings.widths) * filters, 4 * filters),
+            nn.Linear(self.convolution.width, 4 * filters),
             nn.ReLU(),
-            nn.Dropout(settings.hidden_dropout),
+            Dropout(settings.hidden_dropout),
             nn.Linear(4 * filters, label_count),
         )
 
     def forward(self, ids: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        mask = layers.token_mask(ids)
-        sizes = lengths.float().unsqueeze(1)
+        mask = token_mask(ids)
         vectors = self.input_dropout(self.tables[0](ids))
-        pooled, credit = [], []
-        for convolution in self.convolutions:
-            activations = convolution(vectors).relu() * mask  # [batch, length, filters]
-            for_max = activations[:, :, : self.max_filters]
-            for_mean = activations[:, :, self.max_filters :]
-            maxima = for_max.amax(1)
-            pooled += [maxima, for_mean.sum(1) / sizes]
-            if not self.training:
-                from_means = for_mean.sum(2, keepdim=True) / sizes.unsqueeze(2)
-                credit.append(layers.credit_for_maxima(for_max, maxima) + from_means)
-        token_credit = self.spread(torch.cat(credit, 2), mask) if credit else mask
-        return self.head(torch.cat(pooled, 1)), layers.as_weights(token_credit, mask)
+        activations = self.convolution(vectors).relu() * mask  # [batch, length, filters]
+        # Pooling every filter both ways costs less than copying the two halves apart.
+        maxima, means = activations.amax(1), activations.sum(1) / lengths.float().unsqueeze(1)
+        pooled = maxima * self.takes_max + means * (1 - self.takes_max)
+        if self.training:
+            return self.head(pooled), mask
+        claims = near_maximum(activations, maxima * self.takes_max)
+        credit = self.spread(share_out(pooled, claims), mask)
+        return self.head(pooled), as_weights(credit, mask)

@@ -9,11 +9,11 @@ import torch
 
 from fenlei.bundle import Device, Graphs, Job, name_by_content
 from fenlei.engine import pad_windows
-from fenlei_training.architectures.layers import DOMAIN
 from fenlei_training.architectures.network import Network
 from fenlei_training.export.builder import OPSET, WeightsFile
 from fenlei_training.export.folding import FOLDING_BUDGET
 from fenlei_training.export.lowering import lower
+from fenlei_training.layers.tracing import DOMAIN
 
 _OUTPUTS: dict[Job, list[str]] = {"classify": ["logits"], "attention": ["logits", "weights"]}
 _DEVICES: tuple[Device, ...] = ("cpu", "cuda")

@@ -3,26 +3,62 @@
 import numpy as np
 
 from fenlei_training.export.builder import Array, GraphBuilder
-from fenlei_training.export.folding import Folder
+from fenlei_training.export.folding import Folder, Lookup
 
 _TO_THE_END = np.iinfo(np.int64).max
 
 
 def add_convolution(
-    graph: GraphBuilder, folder: Folder, vectors: str, kernel: Array, bias: Array
+    graph: GraphBuilder, folder: Folder, vectors: str, kernels: list[Array], bias: Array
 ) -> str:
-    width, inputs, filters = kernel.shape
-    lookup = folder.claim(vectors, width * filters)
-    if lookup is None:
-        joined = graph.add("Concat", *_shifted(graph, vectors, np.float32(0), width), axis=2)
-        product = graph.add("MatMul", joined, kernel.reshape(width * inputs, filters))
-        return graph.add("Add", product, bias)
-    centre = (width - 1) // 2
-    rows = [
-        folder.gather(lookup.table, ids, kernel[tap], bias if tap == centre else None)
-        for tap, ids in enumerate(_shifted(graph, lookup.ids, np.int64(0), width))
+    # A look-up costs more for each row than for each byte, so all widths share one if they fit.
+    joined_kernel = _as_one_kernel(kernels)
+    if lookup := folder.claim(vectors, sum(tap.shape[1] for tap in _trim_taps(joined_kernel))):
+        return _add_folded(graph, folder, lookup, joined_kernel, bias)
+    outputs = []
+    for kernel, own_bias in zip(kernels, np.split(bias, len(kernels)), strict=True):
+        width, inputs, filters = kernel.shape
+        if lookup := folder.claim(vectors, width * filters):
+            outputs.append(_add_folded(graph, folder, lookup, kernel, own_bias))
+        else:
+            joined = graph.add("Concat", *_shifted(graph, vectors, np.float32(0), width), axis=2)
+            product = graph.add("MatMul", joined, kernel.reshape(width * inputs, filters))
+            outputs.append(graph.add("Add", product, own_bias))
+    return outputs[0] if len(outputs) == 1 else graph.add("Concat", *outputs, axis=2)
+
+
+def _as_one_kernel(kernels: list[Array]) -> Array:
+    widest = max(map(len, kernels))
+    padded = []
+    for kernel in kernels:
+        before = (widest - 1) // 2 - (len(kernel) - 1) // 2
+        padded.append(np.pad(kernel, [(before, widest - len(kernel) - before), (0, 0), (0, 0)]))
+    return np.concatenate(padded, axis=2)
+
+
+def _trim_taps(kernel: Array) -> list[Array]:
+    """The outer taps serve only the wider windows: drop their first half where it is all zeros."""
+    half, centre = kernel.shape[2] // 2, (len(kernel) - 1) // 2
+    can_trim = kernel.shape[2] == 2 * half
+    return [
+        tap[:, half:] if can_trim and index != centre and not tap[:, :half].any() else tap
+        for index, tap in enumerate(kernel)
     ]
-    return graph.add("Sum", *rows)
+
+
+def _add_folded(
+    graph: GraphBuilder, folder: Folder, lookup: Lookup, kernel: Array, bias: Array
+) -> str:
+    whole: list[str] = []
+    halves: list[str] = []
+    shifted = _shifted(graph, lookup.ids, np.int64(0), len(kernel))
+    for ids, tap in zip(shifted, _trim_taps(kernel), strict=True):
+        rows = folder.gather(lookup.table, ids, tap, bias if ids == lookup.ids else None)
+        (whole if tap.shape[1] == len(bias) else halves).append(rows)
+    if halves:
+        outer = graph.add("Sum", *halves)
+        whole.append(graph.add("Concat", graph.add("Mul", outer, np.float32(0)), outer, axis=2))
+    return graph.add("Sum", *whole)
 
 
 def _shifted(graph: GraphBuilder, value: str, zero: np.generic, width: int) -> list[str]:

@@ -6,6 +6,8 @@ vectors becomes a look-up.
 
 from typing import NamedTuple
 
+import numpy as np
+
 from fenlei_training.export.builder import Array, GraphBuilder
 
 FOLDING_BUDGET = 256 * 2**20
@@ -41,9 +43,8 @@ class Folder:
         graph = self._graph
         if bias is None:
             return graph.add("Gather", graph.add("MatMul", table, matrix), ids)
-        # The bias as one more row of the matrix, against a column of ones.
-        ones = table[:, :1] * 0 + 1
-        ones[0] = 0
-        wide = graph.add("Concat", table, ones, axis=1)
+        real = (np.arange(len(table)) > 0).astype(np.float32)[:, None]
+        # The bias as one more row of the matrix, so that loading makes no second large table.
+        wide = graph.add("Concat", table, real, axis=1)
         tall = graph.add("Concat", matrix, bias[None], axis=0)
         return graph.add("Gather", graph.add("MatMul", wide, tall), ids)

@@ -4,11 +4,11 @@ import numpy as np
 from onnx import GraphProto, NodeProto, helper, numpy_helper
 
 from fenlei.bundle import Device
-from fenlei_training.architectures.layers import DOMAIN
 from fenlei_training.export.builder import GraphBuilder
 from fenlei_training.export.convolution import add_convolution
 from fenlei_training.export.folding import Folder
-from fenlei_training.export.recurrence import add_lstm, add_scan, read_cells
+from fenlei_training.export.recurrence import add_recurrence
+from fenlei_training.layers.tracing import DOMAIN
 
 
 def lower(traced: GraphProto, device: Device, logit_scale: float, budget: int) -> GraphBuilder:
@@ -35,15 +35,11 @@ def _add(
     if node.op_type == "Identity":
         return inputs
     if (node.domain, node.op_type) == (DOMAIN, "Convolution"):
-        kernel, bias = (graph.constants[name] for name in inputs[1:])
-        return [add_convolution(graph, folder, inputs[0], kernel, bias)]
+        bias, *kernels = (graph.constants[name] for name in inputs[1:])
+        return [add_convolution(graph, folder, inputs[0], kernels, bias)]
     if (node.domain, node.op_type) == (DOMAIN, "Recurrence"):
-        cells = read_cells([graph.constants[name] for name in inputs[2:]])
-        gates = sum(len(cell.input_bias) for cell in cells)
-        # On CUDA, cuDNN's LSTM beats a loop of small kernels.
-        if device == "cpu" and (lookup := folder.claim(inputs[0], gates)):
-            return [add_scan(graph, folder, lookup, cells)]
-        return [add_lstm(graph, inputs[0], inputs[1], cells)]
+        parameters = [graph.constants[name] for name in inputs[2:]]
+        return [add_recurrence(graph, folder, inputs[0], inputs[1], parameters, device)]
     outputs = graph.add_several(len(node.output), node.op_type, *inputs, **attributes)
     if node.op_type == "Gather" and inputs[0] in graph.constants and not attributes.get("axis"):
         folder.note_lookup(outputs[0], graph.constants[inputs[0]], inputs[1])

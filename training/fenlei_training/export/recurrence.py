@@ -5,8 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from onnx import GraphProto, TensorProto, helper
 
+from fenlei.bundle import Device
 from fenlei_training.export.builder import Array, GraphBuilder
 from fenlei_training.export.folding import Folder, Lookup
+
+# A Scan pays for each of its steps. With fewer input weights than this, folding saves less.
+_SMALLEST_TO_FOLD = 150_000
 
 
 class Cell(NamedTuple):
@@ -18,7 +22,24 @@ class Cell(NamedTuple):
     state_bias: Array
 
 
-def read_cells(parameters: list[Array]) -> list[Cell]:
+def add_recurrence(
+    graph: GraphBuilder,
+    folder: Folder,
+    vectors: str,
+    lengths: str,
+    parameters: list[Array],
+    device: Device,
+) -> str:
+    cells = _read_cells(parameters)
+    # On CUDA, cuDNN's LSTM beats a loop of small kernels.
+    if device == "cpu" and cells[0].input_weights.size >= _SMALLEST_TO_FOLD:
+        lookup = folder.claim(vectors, sum(len(cell.input_bias) for cell in cells))
+        if lookup is not None:
+            return _add_scan(graph, folder, lookup, cells)
+    return _add_lstm(graph, vectors, lengths, cells)
+
+
+def _read_cells(parameters: list[Array]) -> list[Cell]:
     """From torch's parameters, whose gates are input, forget, cell, output."""
     reordered = [
         np.concatenate([np.split(each, 4)[at] for at in (0, 3, 1, 2)]) for each in parameters
@@ -26,7 +47,7 @@ def read_cells(parameters: list[Array]) -> list[Cell]:
     return [Cell(*reordered[start : start + 4]) for start in range(0, len(reordered), 4)]
 
 
-def add_lstm(graph: GraphBuilder, vectors: str, lengths: str, cells: list[Cell]) -> str:
+def _add_lstm(graph: GraphBuilder, vectors: str, lengths: str, cells: list[Cell]) -> str:
     input_weights, state_weights, input_bias, state_bias = map(np.stack, zip(*cells, strict=True))
     units = state_weights.shape[2]
     states = graph.add(
@@ -43,8 +64,8 @@ def add_lstm(graph: GraphBuilder, vectors: str, lengths: str, cells: list[Cell])
     return graph.add("Reshape", by_text, [0, 0, len(cells) * units])
 
 
-def add_scan(graph: GraphBuilder, folder: Folder, lookup: Lookup, cells: list[Cell]) -> str:
-    """Needs no mask: at padding the inputs are zero, bias and all, and keep a zero state at zero."""
+def _add_scan(graph: GraphBuilder, folder: Folder, lookup: Lookup, cells: list[Cell]) -> str:
+    """Needs no mask: padding gives zero inputs, bias and all, which keep a zero state at zero."""
     units = cells[0].state_weights.shape[1]
     by_position = graph.add("Transpose", lookup.ids, perm=[1, 0])
     first = graph.add("Cast", graph.add("Slice", lookup.ids, [0], [1], [1]), to=TensorProto.FLOAT)
@@ -77,8 +98,8 @@ def _step(outer: GraphBuilder, cell: Cell, prefix: str) -> GraphProto:
     memory = step.add("Add", step.add("Mul", keep, memory), admitted)
     hidden = step.add("Mul", emit, step.add("Tanh", memory))
     outputs = [hidden, memory, step.add("Identity", hidden)]
-    declared = (
+    taken, given = (
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
         for names in (inputs, outputs)
     )
-    return helper.make_graph(step.nodes, prefix, *declared)
+    return helper.make_graph(step.nodes, prefix, taken, given)

@@ -1,0 +1,50 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# NVIDIA's libraries take 2 GB, so they are installed only where there is a GPU to use them.
+SERVING := $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
+
+.PHONY: serve test install install-training demo-models constraints
+
+serve: install
+	$(BIN)/fenlei serve $(ARGS)
+
+test: $(VENV)/.installed-dev
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/pytest $(ARGS)
+
+install: $(VENV)/.installed-$(SERVING)
+
+install-training: install $(VENV)/.installed-training
+
+# DATA is a folder of data sets; docs/demo-models.md says what it must hold.
+demo-models: install-training
+	$(if $(DATA),,$(error Name the data folder: make demo-models DATA=path))
+	$(BIN)/fenlei train $(DATA)/banking77/train.tsv.gz --test $(DATA)/banking77/test.tsv.gz \
+		--arch iablstm --out service/fenlei/demo/banking-en --overwrite
+	$(BIN)/fenlei train $(DATA)/csl_titles/train.tsv.gz --dev $(DATA)/csl_titles/dev.tsv.gz \
+		--test $(DATA)/csl_titles/test.tsv.gz \
+		--arch mwmpcnn --out service/fenlei/demo/papers-zh --overwrite
+
+# Pins what is installed now, less the local part of a version such as 2.13.0+cpu.
+constraints: $(VENV)/.installed-dev
+	{ echo '# Exact versions, written by `make constraints`.'; \
+	  $(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip \
+	  | sed -e 's/+.*//' -e '/^onnxruntime-gpu==/{p;s/-gpu//;}'; } > constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+		"fenlei needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+
+EXTRAS_cuda := [cuda]
+EXTRAS_training := [training]
+EXTRAS_dev := [training,dev]
+
+$(VENV)/.installed-%: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing fenlei$(EXTRAS_$*) into $(VENV)"
+	$(PIP) --editable ".$(EXTRAS_$*)"
+	@touch $@

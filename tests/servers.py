@@ -1,0 +1,89 @@
+"""Runs the real command, and real servers on loopback."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import httpx
+
+FENLEI = (sys.executable, "-m", "fenlei")
+
+
+def environment(**extra):
+    return {name: v for name, v in os.environ.items() if not name.startswith("FENLEI_")} | extra
+
+
+def run(*arguments, stdin="", cwd=None, program=FENLEI, **variables):
+    return subprocess.run(
+        [*program, *map(str, arguments)],
+        input=stdin,
+        capture_output=True,
+        encoding="utf-8",
+        cwd=cwd,
+        env=environment(**variables),
+        timeout=300,
+    )
+
+
+def assert_refused(done, *words):
+    """A user's mistake gets one line that names it, and no traceback."""
+    assert done.returncode != 0
+    assert "Traceback" not in done.stderr
+    assert done.stdout == ""
+    line = done.stderr.splitlines()[-1]
+    assert line.startswith("Error: ")
+    assert all(word in line for word in words), line
+
+
+class Server:
+    def __init__(self, process, client, log):
+        self.process, self.client, self._log = process, client, log
+        self.port = client.base_url.port
+
+    @property
+    def log(self):
+        return self._log.read_text("utf-8")
+
+    def post(self, route, **fields):
+        # json.dumps escapes a lone surrogate, as JavaScript does.
+        return self.client.post(route, content=json.dumps(fields))
+
+    def ask(self, route, **fields):
+        reply = self.post(route, **fields)
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+
+@contextmanager
+def serving(*arguments, cwd=None, program=FENLEI, **variables):
+    with tempfile.TemporaryDirectory() as scratch:
+        log = Path(scratch) / "log"
+        with (
+            log.open("wb") as output,
+            subprocess.Popen(
+                [*program, "serve", *map(str, arguments)],
+                stderr=output,
+                cwd=cwd or scratch,
+                env=environment(FENLEI_PORT="0", **variables),
+            ) as process,
+        ):
+            try:
+                url = _wait_until_ready(process, log)
+                with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
+                    yield Server(process, client, log)
+            finally:
+                process.terminate()
+
+
+def _wait_until_ready(process, log):
+    deadline = time.monotonic() + 120
+    while not (ready := re.search(r"Ready at (\S+)\n", log.read_text("utf-8"))):
+        assert process.poll() is None and time.monotonic() < deadline, log.read_text("utf-8")
+        time.sleep(0.02)
+    return ready.group(1)

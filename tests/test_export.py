@@ -1,0 +1,126 @@
+"""ONNX agrees with torch in every form that a graph can take, and CUDA's forms can run there."""
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+import torch
+from onnx import TensorProto
+
+from fenlei.bundle import read_manifest
+from fenlei.devices import open_session
+from fenlei.engine import pad_windows
+from fenlei.errors import ModelError
+from fenlei_training.architectures import ARCHITECTURES
+from fenlei_training.export import export
+from fenlei_training.export.folding import FOLDING_BUDGET
+from fenlei_training.export.parity import check_parity
+from fenlei_training.word_table import WordTable
+
+WORDS, WIDTH = 101, 300
+FLOAT, HALF, INT32, INT64, BOOL = map(
+    TensorProto.DataType.Value, ("FLOAT", "FLOAT16", "INT32", "INT64", "BOOL")
+)
+
+# Operators, with the types of their first input, that ONNX Runtime's docs/OperatorKernels.md
+# lists for CUDAExecutionProvider at opset 17. Listing its kernels needs an NVIDIA driver.
+CUDA_KERNELS = {
+    **dict.fromkeys(["Add", "Sub", "Mul", "Div", "Greater"], (FLOAT, INT32, INT64)),
+    **dict.fromkeys(["Concat", "Gather", "Reshape", "Slice", "Split", "Transpose"], (FLOAT, INT64)),
+    **dict.fromkeys(["Identity", "Squeeze", "Unsqueeze"], (FLOAT, INT32, INT64)),
+    **dict.fromkeys(["Gemm", "LSTM", "MatMul", "ReduceMax", "ReduceSum", "Sum"], (FLOAT,)),
+    **dict.fromkeys(["Relu", "Softmax", "Tanh"], (FLOAT,)),
+    "Cast": (FLOAT, HALF, INT32, INT64, BOOL),
+}
+
+
+def untrained(name):
+    """Wide enough that a recurrence is worth folding."""
+    torch.manual_seed(0)
+    vectors = np.random.default_rng(0).normal(size=(WORDS, WIDTH)).astype(np.float32)
+    vectors[0] = 0
+    network = ARCHITECTURES[name]
+    sizes = {"units": 128} if "units" in network.settings_type.model_fields else {}
+    built = network(network.settings_type(**sizes), [WordTable(vectors, {}, 0)], 5)
+    for parameter_name, parameter in built.named_parameters():
+        if "bias" in parameter_name:
+            parameter.data.normal_(0, 0.3)
+    return built
+
+
+@pytest.fixture(
+    scope="module",
+    params=[(name, budget) for name in ARCHITECTURES for budget in (FOLDING_BUDGET, 100_000, 0)],
+    ids=str,
+)
+def exported(request, tmp_path_factory):
+    name, budget = request.param
+    network, folder = untrained(name), tmp_path_factory.mktemp("export")
+    result = export(network, logit_scale=1.5, budget=budget)
+    for file, content in result.files.items():
+        (folder / file).write_bytes(content)
+    return network, folder, result.graphs, budget
+
+
+@pytest.mark.parametrize("device", ["cpu", "cuda"])
+def test_onnx_agrees_with_torch_on_shapes_that_export_never_saw(exported, device):
+    network, folder, graphs, _ = exported
+    sessions = [
+        open_session(folder / each.for_device(device), "cpu", 1) for each in graphs.values()
+    ]
+    random = np.random.default_rng(1)
+    for count, longest in [(1, 1), (1, 300), (3, 2), (17, 6), (70, 41)]:
+        lengths = random.integers(1, longest + 1, count)
+        ids, sizes = pad_windows([random.integers(1, WORDS, n).tolist() for n in lengths])
+        with torch.no_grad():
+            logits, weights = network(torch.from_numpy(ids), torch.from_numpy(sizes))
+        for session in sessions:
+            outputs = session.run(None, {"ids": ids, "lengths": sizes})
+            np.testing.assert_allclose(outputs[0], 1.5 * logits.numpy(), atol=1e-4)
+            if len(outputs) > 1:
+                np.testing.assert_allclose(outputs[1], weights.numpy(), atol=1e-4)
+                assert not outputs[1][ids == 0].any()
+
+
+def test_graphs_for_cuda_use_only_operators_and_types_that_have_cuda_kernels(exported):
+    _, folder, graphs, _ = exported
+    for each in graphs.values():
+        model = onnx.load(folder / each.for_device("cuda"))
+        assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 17)]
+        graph = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
+        types = {
+            value.name: value.type.tensor_type.elem_type
+            for value in (*graph.input, *graph.value_info)
+        }
+        types |= {tensor.name: tensor.data_type for tensor in graph.initializer}
+        for node in graph.node:
+            assert types[node.input[0]] in CUDA_KERNELS.get(node.op_type, ()), node
+
+
+def test_tables_are_folded_at_load_within_the_budget(exported, tmp_path):
+    _, folder, graphs, budget = exported
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(tmp_path / "loaded.onnx")
+    open_session(folder / graphs["classify"].cpu, "cpu", 1, options)
+    loaded = onnx.load(tmp_path / "loaded.onnx", load_external_data=False).graph
+    tables = [each.dims[1] for each in loaded.initializer if each.dims[:1] == [WORDS]]
+    folded_bytes = sum(4 * WORDS * columns for columns in tables if columns != WIDTH)
+    assert folded_bytes <= budget
+    assert (WIDTH not in tables) == (budget == FOLDING_BUDGET)
+
+
+def test_export_fails_when_onnx_and_torch_differ(exported):
+    network, folder, graphs, _ = exported
+    check_parity(folder / graphs["attention"].cpu, network, 1.5, window=40)
+    with pytest.raises(ModelError, match="differs"):
+        check_parity(folder / graphs["attention"].cpu, network, 1.6, window=40)
+
+
+def test_classify_does_not_pay_for_explanations(model_folder):
+    graphs = read_manifest(model_folder).graphs
+    plain, explaining = (
+        onnx.load(model_folder / graphs[job].cpu).graph for job in ("classify", "attention")
+    )
+    assert [output.name for output in plain.output] == ["logits"]
+    assert len(plain.node) < len(explaining.node)

@@ -1,0 +1,1 @@
+"""Layers that the architectures share. None lets padding take part."""

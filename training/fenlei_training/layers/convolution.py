@@ -1,0 +1,64 @@
+"""A convolution over tokens, as one linear layer and shifted sums."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fenlei_training.layers.tracing import one_node
+
+
+class _ShiftedSum(torch.autograd.Function):
+    """Adds up each window's taps. Autograd's own slices would zero a whole tensor for each."""
+
+    @staticmethod
+    def forward(context: Any, products: Tensor, widths: list[int]) -> Tensor:
+        count, length, columns = products.shape
+        filters, reach = columns // sum(widths), max(widths) // 2
+        context.reach, context.places = reach, []
+        for index, width in enumerate(widths):
+            for tap in range(width):
+                start = reach + (width - 1) // 2 - tap
+                own = slice(index * filters, (index + 1) * filters)
+                context.places.append((slice(None), slice(start, start + length), own))
+        summed = products.new_zeros(count, length + 2 * reach, len(widths) * filters)
+        for place, product in zip(context.places, products.split(filters, 2), strict=True):
+            summed[place].add_(product)
+        return summed[:, reach : reach + length]
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        padded = functional.pad(gradient, (0, 0, context.reach, context.reach))
+        return torch.cat([padded[place] for place in context.places], 2), None
+
+
+def convolve(vectors: Tensor, kernels: Sequence[Tensor], bias: Tensor) -> Tensor:
+    """[batch, length, in] with kernels [width, in, out] to [batch, length, all the outs].
+
+    A window is centred on each token, with the odd one out after it. It sees zeros past the
+    ends of the text, so `vectors` must be zero at padding.
+    """
+    if torch.onnx.is_in_onnx_export():
+        return one_node("Convolution", len(bias), vectors, bias, *kernels)
+    products = vectors @ torch.cat(list(kernels)).transpose(0, 1).flatten(1)
+    widths = [len(kernel) for kernel in kernels]
+    summed: Tensor = _ShiftedSum.apply(products, widths)  # type: ignore[no-untyped-call]
+    return summed + bias
+
+
+class Convolution(nn.Module):
+    """`filters` filters for each window width, side by side in the order of the widths."""
+
+    def __init__(self, widths: Sequence[int], inputs: int, filters: int) -> None:
+        super().__init__()
+        self.width = len(widths) * filters
+        self.kernels = nn.ParameterList(
+            torch.empty(width, inputs, filters).uniform_(-1, 1) / (width * inputs) ** 0.5
+            for width in widths
+        )
+        self.bias = nn.Parameter(torch.zeros(self.width))
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        return convolve(vectors, list(self.kernels), self.bias)

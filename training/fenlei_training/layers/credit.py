@@ -1,0 +1,49 @@
+"""Token weights for a network that pools a convolution and has no attention of its own."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from fenlei_training.layers.convolution import convolve
+
+
+class WindowSpread(nn.Module):
+    """Shares what each convolution window earned equally among the tokens under it."""
+
+    by_width: Tensor
+    to_windows: Tensor
+    to_tokens: Tensor
+    window_zeros: Tensor
+    token_zero: Tensor
+
+    def __init__(self, widths: Sequence[int], filters: int) -> None:
+        super().__init__()
+        reach = max(widths) // 2
+        offsets = range(-reach, reach + 1)
+        covers = torch.tensor(
+            [[-((width - 1) // 2) <= at <= width // 2 for width in widths] for at in offsets]
+        )
+        self.register_buffer("by_width", torch.eye(len(widths)).repeat_interleave(filters, dim=0))
+        self.register_buffer("to_windows", covers.unsqueeze(1).float())
+        self.register_buffer("to_tokens", covers.flip(0).unsqueeze(2).float())
+        self.register_buffer("window_zeros", torch.zeros(len(widths)))
+        self.register_buffer("token_zero", torch.zeros(1))
+
+    def forward(self, credit: Tensor, mask: Tensor) -> Tensor:
+        """Credit [batch, length, filters of all widths] to [batch, length, 1]."""
+        tokens_under = convolve(mask, [self.to_windows], self.window_zeros) + (1 - mask)
+        return convolve(credit @ self.by_width / tokens_under, [self.to_tokens], self.token_zero)
+
+
+def near_maximum(activations: Tensor, maxima: Tensor) -> Tensor:
+    """How far each position [batch, length, filters] is above 99% of its filter's maximum.
+
+    Such positions share the maximum's credit, so that rounding cannot move it between them.
+    """
+    return (activations - 0.99 * maxima.unsqueeze(1)).relu()
+
+
+def share_out(pooled: Tensor, claims: Tensor) -> Tensor:
+    """Split each filter's pooled value [batch, filters] among the positions, by their claims."""
+    return claims * (pooled / (claims.sum(1) + 1e-12)).unsqueeze(1)

@@ -1,0 +1,35 @@
+"""An LSTM over tokens."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fenlei_training.layers.tracing import one_node
+
+
+class Recurrence(nn.Module):
+    """An LSTM, [batch, length, in] to [batch, length, directions * units].
+
+    What it gives at padding is undefined.
+    """
+
+    def __init__(self, inputs: int, units: int, directions: int = 2) -> None:
+        super().__init__()
+        self.width = directions * units
+        self.cells = nn.ModuleList(
+            nn.LSTM(inputs, units, batch_first=True) for _ in range(directions)
+        )
+
+    def forward(self, vectors: Tensor, lengths: Tensor) -> Tensor:
+        if torch.onnx.is_in_onnx_export():
+            return one_node("Recurrence", self.width, vectors, lengths, *self.cells.parameters())
+        forward: Tensor = self.cells[0](vectors)[0]
+        if len(self.cells) == 1:
+            return forward
+        # Reversing each text in place is several times faster than a packed sequence.
+        count, length, _ = vectors.shape
+        positions = torch.arange(length, device=vectors.device)
+        starts = torch.arange(count, device=vectors.device)[:, None] * length
+        mirror = starts + (lengths[:, None] - 1 - positions) % length
+        backward, _ = self.cells[1](functional.embedding(mirror, vectors.flatten(0, 1)))
+        return torch.cat([forward, functional.embedding(mirror, backward.flatten(0, 1))], 2)
