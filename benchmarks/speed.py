@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -104,7 +105,9 @@ def main() -> None:
     texts = read_labelled(arguments.data / "test.tsv.gz", Columns()).texts
     with tempfile.TemporaryDirectory() as scratch:
         twin = Path(scratch)
-        export_usual(arguments.model, twin)
+        # In another process: with torch loaded, every garbage collection would take longer.
+        with ProcessPoolExecutor(1) as exporter:
+            exporter.submit(export_usual, arguments.model, twin).result()
         print("| | fenlei | usual recipe | ahead by |\n|---|---|---|---|")
         compare_python(arguments.model, twin, texts, arguments.rounds)
         compare_http(arguments.model, twin, texts, arguments.rounds, arguments.seconds, cores[1])

@@ -61,7 +61,7 @@ class Server:
 
 
 @contextmanager
-def serving(*arguments, cwd=None, program=FENLEI, **variables):
+def serving(*arguments, cwd=None, program=FENLEI, patience=120, **variables):
     with tempfile.TemporaryDirectory() as scratch:
         log = Path(scratch) / "log"
         with (
@@ -74,15 +74,15 @@ def serving(*arguments, cwd=None, program=FENLEI, **variables):
             ) as process,
         ):
             try:
-                url = _wait_until_ready(process, log)
+                url = _wait_until_ready(process, log, patience)
                 with httpx.Client(base_url=url, timeout=120, trust_env=False) as client:
                     yield Server(process, client, log)
             finally:
                 process.terminate()
 
 
-def _wait_until_ready(process, log):
-    deadline = time.monotonic() + 120
+def _wait_until_ready(process, log, patience):
+    deadline = time.monotonic() + patience
     while not (ready := re.search(r"Ready at (\S+)\n", log.read_text("utf-8"))):
         assert process.poll() is None and time.monotonic() < deadline, log.read_text("utf-8")
         time.sleep(0.02)

@@ -100,6 +100,7 @@ def test_skipped_rows_and_lookalike_labels_are_reported(read, caplog):
         ("", {}, "is empty"),
         ("text,label\n", {}, "no rows"),
         ("a,b\n1,2\n", {}, "'a', 'b'.*--text-column"),
+        ("a,b\nwhy,question\nx,y\n", {}, "'a', 'b'.*--text-column"),
         ("text,b\n1,2\n", {}, "--label-column"),
         ("review,content,label\n1,2,3\n", {}, "Cannot tell"),
         ("text,label\n1,2\n", {"text": ["body"]}, "no column 'body'"),

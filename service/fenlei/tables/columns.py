@@ -20,6 +20,8 @@ _LABEL_NAMES = (
     | {"类别", "分类", "意图", "情感"},
 )
 
+SURELY_HEADER = 2
+
 
 def _plain(name: str) -> str:
     """A column's name without case, width, script, spaces and underscores."""
@@ -39,11 +41,19 @@ class Columns:
     remembered_label: str | None = None
 
     def recognise(self, row: Sequence[str]) -> int:
-        """How much a row looks like the header: 1 for a text column, 1 for a label column."""
+        """How much a row looks like the header. From `SURELY_HEADER` up, it is not data."""
         names = set(map(_plain, row))
-        text = {*map(_plain, (*self.text, *self.remembered_text))}.union(*_TEXT_NAMES)
-        label = {_plain(name) for name in (self.label, self.remembered_label) if name}
-        return bool(names & text) + bool(names & label.union(*_LABEL_NAMES))
+        roles = (
+            ((*self.text, *self.remembered_text), _TEXT_NAMES),
+            ((self.label, self.remembered_label), _LABEL_NAMES),
+        )
+        score = 0
+        for given, (best, *others) in roles:
+            if names & best.union(_plain(name) for name in given if name):
+                score += SURELY_HEADER
+            elif any(names & group for group in others):
+                score += 1
+        return score
 
     def find_text(self, header: Sequence[str], where: str) -> list[int]:
         found = self._find(header, where, "text", self.text, self.remembered_text)

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import logging
 import re
 import zlib
 from collections.abc import Iterator
@@ -13,7 +14,9 @@ from pathlib import Path
 import chardet
 
 from fenlei.errors import DataError, quoted
-from fenlei.tables.columns import Columns
+from fenlei.tables.columns import SURELY_HEADER, Columns
+
+logger = logging.getLogger(__name__)
 
 MOST_BYTES = 2**30
 _DETECTION_BYTES = 32 * 2**20
@@ -39,6 +42,10 @@ def read_table(path: Path, columns: Columns) -> Table:
     lines = decode_lines(_read_bytes(path, where), where)
     csv.field_size_limit(MOST_BYTES)
     start, separator = _find_header(lines, columns, where)
+    if start:
+        logger.info(
+            "The header of %s is at line %d; what is above it is left out", where, start + 1
+        )
     records = _split_records(lines, start, separator, where)
     _, header = next(records)
     return Table(where, header, _fit_to_header(records, len(header), separator, where))
@@ -83,11 +90,16 @@ def _find_header(lines: list[str], columns: Columns, where: str) -> tuple[int, s
     """The position and separator of the first line that looks most like a header."""
     filled = (at for at, line in enumerate(lines) if line.strip(_SEPARATORS + " \r\n"))
     candidates = []
+    widest = dict.fromkeys(_SEPARATORS, 0)
     for position in islice(filled, _MOST_TITLE_ROWS):
         for separator in _SEPARATORS:
             cells = next(csv.reader([lines[position]], delimiter=separator))
             known = columns.recognise(cells)
             width = sum(1 for cell in cells if cell.strip())
+            # Under a row as wide, a lone "question" or "review" is a value, not a column's name.
+            if known < SURELY_HEADER and width <= widest[separator]:
+                continue
+            widest[separator] = width
             # A title fills one cell. Where two separators fit, the one that makes more cells wins.
             candidates.append(((known, width > 1, -position, len(cells)), position, separator))
     if not candidates:

@@ -6,7 +6,7 @@ this is also its ABLSTM baseline.
 
 from collections.abc import Sequence
 
-from pydantic import PositiveInt
+from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from fenlei_training.architectures.network import Network
@@ -19,8 +19,10 @@ from fenlei_training.word_table import WordTable
 
 
 class IablstmSettings(Settings):
-    units: PositiveInt = 96
+    units: PositiveInt = 64
     attention_width: PositiveInt = 64
+    vector_width: PositiveInt = 128
+    learning_rate: PositiveFloat = 0.002
 
 
 class Iablstm(Network):
