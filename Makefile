@@ -20,7 +20,7 @@ install: $(VENV)/.installed-$(SERVING)
 
 install-training: install $(VENV)/.installed-training
 
-# DATA is a folder of data sets; docs/demo-models.md says what it must hold.
+# DATA is a folder of data sets; docs/models.md says what it must hold.
 demo-models: install-training
 	$(if $(DATA),,$(error Name the data folder: make demo-models DATA=path))
 	$(BIN)/fenlei train $(DATA)/banking77/train.tsv.gz --test $(DATA)/banking77/test.tsv.gz \

@@ -22,8 +22,8 @@ FLOAT, HALF, INT32, INT64, BOOL = map(
     TensorProto.DataType.Value, ("FLOAT", "FLOAT16", "INT32", "INT64", "BOOL")
 )
 
-# Operators, with the types of their first input, that ONNX Runtime's docs/OperatorKernels.md
-# lists for CUDAExecutionProvider at opset 17. Listing its kernels needs an NVIDIA driver.
+# Operators that have a CUDA kernel at opset 17, with the types of their first input. The list is
+# our own because asking ONNX Runtime for its list needs an NVIDIA driver.
 CUDA_KERNELS = {
     **dict.fromkeys(["Add", "Sub", "Mul", "Div", "Greater"], (FLOAT, INT32, INT64)),
     **dict.fromkeys(["Concat", "Gather", "Reshape", "Slice", "Split", "Transpose"], (FLOAT, INT64)),

@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import fenlei.tokenizer.words
 from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, TokenizerSettings, cut_pieces
 from fenlei.tokenizer.folding import fold
 from fenlei.tokenizer.vocabulary import RESERVED, UNKNOWN_ID, Vocabulary
@@ -58,6 +60,11 @@ def test_words(text, words):
 )
 def test_segmenters(segmenter, words):
     assert Tokenizer(TokenizerSettings(segmenter=segmenter)).words("我們買T恤 OK") == words
+
+
+def test_no_pattern_has_a_quantifier_that_early_python_3_11_gets_wrong():
+    source = Path(fenlei.tokenizer.words.__file__).read_text("utf-8")
+    assert not re.search(r"[+*?]\+|\(\?>", source)
 
 
 def test_jieba_writes_no_cache():

@@ -14,17 +14,18 @@ _HAN = "々〇\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # Patterns run three times faster in `re` than in `regex`, but its \w leaves out the marks.
 _MARKS = "".join(regex.findall(r"\p{M}", "".join(map(chr, range(0x3100)))))
 
+# No quantifier is possessive, because those match wrongly before Python 3.11.5.
 # Unicode word rules: an apostrophe or a dot between letters, and a comma too between digits.
-_ASCII_WORD = r"[a-z0-9_]++(?:(?:['.](?<=[a-z].)(?=[a-z])|['.,](?<=[0-9].)(?=[0-9]))[a-z0-9_]++)*+"
+_ASCII_WORD = r"[a-z0-9_]+(?:(?:['.](?<=[a-z].)(?=[a-z])|['.,](?<=[0-9].)(?=[0-9]))[a-z0-9_]+)*"
 _WORD_PART = rf"[^\W{_HAN}]"
 _JOINER = rf"['.](?<=[^\d_].)(?=[^\W\d_{_HAN}])|['.,](?<=\d.)(?=\d)"
-_WORD = rf"{_WORD_PART}++(?:(?:[{_MARKS}]++|{_JOINER}){_WORD_PART}*+)*+"
-_MIXED_RUN = rf"(?:{_ASCII_WORD})?+[{_HAN}]++(?:[{_HAN}]++|{_ASCII_WORD}(?!{_WORD_PART}))*+"
+_WORD = rf"{_WORD_PART}+(?:(?:[{_MARKS}]+|{_JOINER}){_WORD_PART}*)*"
+_MIXED_RUN = rf"(?:{_ASCII_WORD})?[{_HAN}]+(?:[{_HAN}]+|{_ASCII_WORD}(?!{_WORD_PART}))*"
 _FLAG, _SKIN_TONES = "[\U0001f1e6-\U0001f1ff]{2}", "\U0001f3fb-\U0001f3ff"
-_SYMBOL = rf"\.{{3}}|{_FLAG}|\S[{_MARKS}{_SKIN_TONES}]*+"
+_SYMBOL = rf"\.{{3}}|{_FLAG}|\S[{_MARKS}{_SKIN_TONES}]*"
 
 _find_runs_and_words = re.compile(
-    rf"([{_HAN}]++(?![a-z0-9_]))|({_MIXED_RUN})|({_WORD}|{_SYMBOL})"
+    rf"([{_HAN}]+(?![{_HAN}a-z0-9_]))|({_MIXED_RUN})|({_WORD}|{_SYMBOL})"
 ).findall
 # The same rules for ASCII, at half the cost.
 _find_ascii_words = re.compile(rf"{_ASCII_WORD}|\.{{3}}|[!-~]").findall
@@ -33,7 +34,7 @@ split_characters: Segment = re.compile(rf"{_ASCII_WORD}|.", re.IGNORECASE).finda
 _ADDRESS_PART = r"[a-z0-9\u00df-\u024f_%+'.-]"
 _find_private = re.compile(
     r"(?P<URL>(?:(?:https?|ftp)://|(?<![a-z0-9])www\.(?=[a-z0-9]))[!#-;=?-~]*[a-z0-9/=_#-])"
-    rf"|(?P<EMAIL>(?<!{_ADDRESS_PART}){_ADDRESS_PART}++@[a-z0-9-]++(?:\.[a-z0-9-]++)++)"
+    rf"|(?P<EMAIL>(?<!{_ADDRESS_PART}){_ADDRESS_PART}+@[a-z0-9-]+(?:\.[a-z0-9-]+)+)"
     r"|(?P<NUMBER>\d(?:[.,-]?\d){6,})"
 ).finditer
 _find_long_number = re.compile(r"\d[\d.,-]{6}").search

@@ -1,0 +1,81 @@
+"""Runs the docs' examples: `sh` and `python` blocks, with a `json` block as the answer to expect.
+
+`bash` blocks install or serve, which test_install.py covers.
+"""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+import pytest
+from samples import write_reviews
+from servers import run, serving
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+def shell(script, cwd):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    done = run("-ec", script, program=["sh"], cwd=cwd, PATH=path, no_proxy="*")
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def assert_shown(actual, shown):
+    """The docs round numbers, and may leave fields out."""
+    if isinstance(shown, dict):
+        for name, value in shown.items():
+            assert_shown(actual[name], value)
+    elif isinstance(shown, list):
+        for pair in zip(actual, shown, strict=True):
+            assert_shown(*pair)
+    else:
+        assert actual == (pytest.approx(shown, abs=0.006) if isinstance(shown, float) else shown)
+
+
+def test_every_curl_example_gets_the_answer_shown(tmp_path):
+    checked = 0
+    with serving() as server:
+        for page in PAGES:
+            found = blocks(page)
+            for at, (kind, script) in enumerate(found):
+                if kind == "sh" and script.startswith("curl"):
+                    output = shell(script.replace(":8000", f":{server.port}"), tmp_path)
+                    assert_shown(json.loads(output), json.loads(found[at + 1][1]))
+                    checked += 1
+    assert checked >= 5
+
+
+def test_the_readme_leads_from_a_table_to_a_served_model(tmp_path):
+    write_reviews(tmp_path / "reviews.tsv", 400)
+    write_reviews(tmp_path / "more-reviews.tsv", 40, seed=1)
+    (commands,) = [script for _, script in blocks(PAGES[0]) if script.startswith("fenlei train")]
+    assert "accuracy 100.0% on 40 rows" in shell(commands, tmp_path)
+    assert len((tmp_path / "labelled.csv").read_text("utf-8").splitlines()) == 41
+    for page in (PAGES[0], ROOT / "docs/commands.md"):
+        (code,) = [code for kind, code in blocks(page) if kind == "python"]
+        assert run("-c", code, program=[sys.executable], cwd=tmp_path).stdout.startswith(
+            "delivery "
+        )
+    with serving(cwd=tmp_path) as server:
+        reply = server.ask("/classify", text="酸菜鱼很好吃")
+        assert (reply["model"], reply["label"]) == ("reviews", "food")
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        linked = page.parent / target if target else page
+        assert linked.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings
+            ]
