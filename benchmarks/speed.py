@@ -13,12 +13,12 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
+from servers import serving
 from usual_recipe import UsualClassifier, export_usual
 
 from fenlei import Classifier
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
-from servers import serving
 
 HERE = Path(__file__).parent
 Figures = dict[str, float]

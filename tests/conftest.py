@@ -1,4 +1,6 @@
 import pytest
+from samples import write_reviews
+from servers import serving
 
 from fenlei import Classifier
 from fenlei.devices import has_nvidia_gpu
@@ -7,8 +9,6 @@ from fenlei.tables.labelled import read_labelled
 from fenlei.tokenizer import TokenizerSettings
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.pipeline import Plan, train_model
-from samples import write_reviews
-from servers import serving
 
 
 def pytest_runtest_setup(item):

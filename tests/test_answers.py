@@ -8,10 +8,10 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-
-from fenlei.tokenizer import PIECE_CHARACTERS
 from samples import make_reviews
 from servers import run
+
+from fenlei.tokenizer import PIECE_CHARACTERS
 
 
 @pytest.fixture(params=["python", "http"])

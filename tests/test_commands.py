@@ -4,7 +4,6 @@ import json
 import sys
 
 import pytest
-
 from samples import make_reviews, write_reviews, write_rows
 from servers import assert_refused, run
 

@@ -3,7 +3,6 @@ import sys
 from pathlib import Path
 
 import yaml
-
 from servers import run, serving
 
 ROOT = Path(__file__).parent.parent

@@ -4,14 +4,14 @@ import sys
 import onnxruntime
 import pytest
 import torch
+from samples import make_reviews
+from servers import assert_refused, run, serving
 
 from fenlei import Classifier
 from fenlei.bundle import read_manifest
 from fenlei.cores import usable_cores
 from fenlei.devices import has_nvidia_gpu, open_session
 from fenlei_training.architectures import ARCHITECTURES
-from samples import make_reviews
-from servers import assert_refused, run, serving
 
 without_gpu = pytest.mark.skipif(has_nvidia_gpu(), reason="needs a machine with no NVIDIA GPU")
 

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from samples import make_reviews
+from servers import assert_refused, run, serving
 
 from fenlei import Classifier
 from fenlei_training.architectures import ARCHITECTURES
-from samples import make_reviews
-from servers import assert_refused, run, serving
 
 APP = "https://app.example.com"
 

@@ -10,13 +10,13 @@ import opencc
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from servers import run
 
 import fenlei.tokenizer.words
 from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, TokenizerSettings, cut_pieces
 from fenlei.tokenizer.folding import fold
 from fenlei.tokenizer.vocabulary import RESERVED, UNKNOWN_ID, Vocabulary
 from fenlei.windows import split_windows
-from servers import run
 
 tokenizer = Tokenizer(TokenizerSettings())
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=400)

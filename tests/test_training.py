@@ -1,6 +1,7 @@
 import logging
 
 import pytest
+from samples import make_reviews
 
 from fenlei import Classifier
 from fenlei.tables.labelled import Labelled
@@ -8,7 +9,6 @@ from fenlei.tokenizer import Tokenizer, TokenizerSettings
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.examples import prepare_examples
 from fenlei_training.pipeline import Plan, train_model
-from samples import make_reviews
 
 
 def labelled(rows):
