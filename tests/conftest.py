@@ -6,8 +6,8 @@ from fenlei import Classifier
 from fenlei.devices import has_nvidia_gpu
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
-from fenlei.tokenizer import TokenizerSettings
 from fenlei_training.architectures import ARCHITECTURES
+from fenlei_training.config import choose_settings
 from fenlei_training.pipeline import Plan, train_model
 
 
@@ -25,9 +25,9 @@ def reviews(tmp_path_factory):
 def models_folder(tmp_path_factory, reviews):
     """A really trained model of each architecture, named after it."""
     folder = tmp_path_factory.mktemp("models")
-    for name, network in ARCHITECTURES.items():
-        settings = network.settings_type(epochs=6, window=64, vector_width=32)
-        plan = Plan(name, settings, TokenizerSettings(), device="cpu", threads=1)
+    for name in ARCHITECTURES:
+        settings = choose_settings(name, epochs=6, window=64, vector_width=32)
+        plan = Plan(name, settings, device="cpu", threads=1)
         train_model(plan, folder / name, read_labelled(reviews, Columns()))
     return folder
 

@@ -2,6 +2,8 @@
 
 import random
 
+from fenlei.tables.labelled import Labelled
+
 DECIDING = {
     "food": (["酸菜鱼", "米饭", "好吃", "很好"], ["noodles", "tasty", "soup"]),
     "delivery": (["快递", "骑手", "迟到"], ["courier", "late", "parcel"]),
@@ -22,6 +24,11 @@ def make_reviews(rows, seed=0):
         words.insert(chooser.randint(0, len(words)), chooser.choice(DECIDING[label][english]))
         made.append(((" " if english else "").join(words), label))
     return made
+
+
+def labelled(rows):
+    texts, labels = map(list, zip(*rows, strict=True))
+    return Labelled(texts, labels, list(range(2, len(rows) + 2)), ["text"], "label")
 
 
 def write_rows(path, rows):

@@ -150,7 +150,7 @@ def test_the_end_of_a_long_text_is_read(explain):
 
 
 def test_a_long_text_gets_the_mean_of_its_windows_logits(model):
-    halves = ["tasty soup today " * 20, "the late courier " * 20]
+    halves = ["tasty soup today " * 20, "very late courier " * 20]
     logits, _ = model.engine.run("classify", [model.encode(half) for half in halves])
     odds = np.exp(logits.mean(axis=0))
     scores = {each.label: each.score for each in model.classify(["".join(halves)])[0].top}

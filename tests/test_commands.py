@@ -24,9 +24,9 @@ def test_evaluate_counts_unanswered_rows_and_new_labels_as_wrong(folder, tmp_pat
 
 
 def test_predict_keeps_every_line_of_standard_input(folder):
-    done = run("predict", folder, "-", stdin='电脑\n\n"soup, tasty\n', PYTHONIOENCODING="ascii")
+    done = run("predict", folder, "-", stdin='电脑\0\n\n"soup, tasty\n', PYTHONIOENCODING="ascii")
     rows = [(row["text"], row["label"]) for row in csv.DictReader(io.StringIO(done.stdout))]
-    assert rows == [("电脑", "device"), ("", ""), ('"soup, tasty', "food")]
+    assert rows == [("电脑\0", "device"), ("", ""), ('"soup, tasty', "food")]
 
 
 def test_predict_keeps_every_column_and_makes_no_formula(folder, tmp_path):

@@ -7,11 +7,14 @@ import json
 import os
 import re
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 from samples import write_reviews
 from servers import run, serving
+
+from fenlei_training.config import choose_settings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -67,6 +70,24 @@ def test_the_readme_leads_from_a_table_to_a_served_model(tmp_path):
     with serving(cwd=tmp_path) as server:
         reply = server.ask("/classify", text="酸菜鱼很好吃")
         assert (reply["model"], reply["label"]) == ("reviews", "food")
+
+
+def test_the_example_of_a_new_architecture_trains_and_is_served(tmp_path):
+    (code,) = [code for kind, code in blocks(ROOT / "docs/architectures.md") if kind == "python"]
+    write_reviews(tmp_path / "reviews.tsv", 400)
+    program = [sys.executable, "-c", code + "from fenlei.cli import main; main()"]
+    done = run(
+        "train", "reviews.tsv", "--out", "bag", "--arch", "bag", program=program, cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    with serving(tmp_path / "bag") as server:
+        reply = server.ask("/attention", text="we think soup")
+    assert (reply["label"], len(reply["tokens"])) == ("food", 3)
+
+
+def test_the_example_config_is_valid():
+    ((_, config),) = blocks(ROOT / "docs/settings.md")
+    assert choose_settings("mwmpcnn", **tomllib.loads(config)).widths == (2, 3, 7, 9)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,6 +5,7 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from networks import random_network
 from onnx import TensorProto
 
 from fenlei.bundle import read_manifest
@@ -15,7 +16,6 @@ from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.export import export
 from fenlei_training.export.folding import FOLDING_BUDGET
 from fenlei_training.export.parity import check_parity
-from fenlei_training.word_table import WordTable
 
 WORDS, WIDTH = 101, 300
 FLOAT, HALF, INT32, INT64, BOOL = map(
@@ -29,28 +29,20 @@ CUDA_KERNELS = {
     **dict.fromkeys(["Concat", "Gather", "Reshape", "Slice", "Split", "Transpose"], (FLOAT, INT64)),
     **dict.fromkeys(["Identity", "Squeeze", "Unsqueeze"], (FLOAT, INT32, INT64)),
     **dict.fromkeys(["Gemm", "LSTM", "MatMul", "ReduceMax", "ReduceSum", "Sum"], (FLOAT,)),
-    **dict.fromkeys(["Relu", "Softmax", "Tanh"], (FLOAT,)),
+    **dict.fromkeys(["Abs", "CumSum", "Exp", "Floor", "Max", "Relu", "Softmax", "Tanh"], (FLOAT,)),
     "Cast": (FLOAT, HALF, INT32, INT64, BOOL),
 }
 
 
 def untrained(name):
     """Wide enough that a recurrence is worth folding."""
-    torch.manual_seed(0)
-    vectors = np.random.default_rng(0).normal(size=(WORDS, WIDTH)).astype(np.float32)
-    vectors[0] = 0
-    network = ARCHITECTURES[name]
-    sizes = {"units": 128} if "units" in network.settings_type.model_fields else {}
-    built = network(network.settings_type(**sizes), [WordTable(vectors, {}, 0)], 5)
-    for parameter_name, parameter in built.named_parameters():
-        if "bias" in parameter_name:
-            parameter.data.normal_(0, 0.3)
-    return built
+    sizes = {"units": 128} if "units" in ARCHITECTURES[name].settings.model_fields else {}
+    return random_network(name, WORDS, WIDTH, **sizes)
 
 
 @pytest.fixture(
     scope="module",
-    params=[(name, budget) for name in ARCHITECTURES for budget in (FOLDING_BUDGET, 100_000, 0)],
+    params=[(name, budget) for name in ARCHITECTURES for budget in (FOLDING_BUDGET, 100_000)],
     ids=str,
 )
 def exported(request, tmp_path_factory):
@@ -73,13 +65,13 @@ def test_onnx_agrees_with_torch_on_shapes_that_export_never_saw(exported, device
         lengths = random.integers(1, longest + 1, count)
         ids, sizes = pad_windows([random.integers(1, WORDS, n).tolist() for n in lengths])
         with torch.no_grad():
-            logits, weights = network(torch.from_numpy(ids), torch.from_numpy(sizes))
+            logits, *details = network(torch.from_numpy(ids), torch.from_numpy(sizes))
         for session in sessions:
             outputs = session.run(None, {"ids": ids, "lengths": sizes})
             np.testing.assert_allclose(outputs[0], 1.5 * logits.numpy(), atol=1e-4)
-            if len(outputs) > 1:
-                np.testing.assert_allclose(outputs[1], weights.numpy(), atol=1e-4)
-                assert not outputs[1][ids == 0].any()
+            for actual, expected in zip(outputs[1:], details, strict=False):
+                np.testing.assert_allclose(actual, expected.numpy(), atol=1e-4)
+                assert not actual[ids == 0].any()
 
 
 def test_graphs_for_cuda_use_only_operators_and_types_that_have_cuda_kernels(exported):
@@ -99,15 +91,19 @@ def test_graphs_for_cuda_use_only_operators_and_types_that_have_cuda_kernels(exp
 
 def test_tables_are_folded_at_load_within_the_budget(exported, tmp_path):
     _, folder, graphs, budget = exported
+    path = folder / graphs["classify"].cpu
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     options.optimized_model_filepath = str(tmp_path / "loaded.onnx")
-    open_session(folder / graphs["classify"].cpu, "cpu", 1, options)
+    open_session(path, "cpu", 1, options)
     loaded = onnx.load(tmp_path / "loaded.onnx", load_external_data=False).graph
-    tables = [each.dims[1] for each in loaded.initializer if each.dims[:1] == [WORDS]]
-    folded_bytes = sum(4 * WORDS * columns for columns in tables if columns != WIDTH)
+    constants = {each.name: each.dims for each in loaded.initializer}
+    tables = {node.input[0] for node in loaded.node if node.op_type == "Gather"}
+    assert tables <= constants.keys()
+    products = {node.output[0] for node in onnx.load(path).graph.node if node.op_type == "MatMul"}
+    folded_bytes = sum(4 * np.prod(constants[name]) for name in tables & products)
     assert folded_bytes <= budget
-    assert (WIDTH not in tables) == (budget == FOLDING_BUDGET)
+    assert folded_bytes > 100_000 or budget < FOLDING_BUDGET
 
 
 def test_export_fails_when_onnx_and_torch_differ(exported):

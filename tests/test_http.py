@@ -3,6 +3,7 @@ import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from samples import make_reviews
@@ -84,6 +85,7 @@ def test_models_probes_and_docs(server, models_folder):
         (b'{"txt": "soup"}', 422, "bad_field", "'txt'"),
         (b'{"text": "a", "\\ud83d": 1}', 422, "bad_field", "ud83d"),
         (b'{"text": "a", "offsets": "utf16"}', 422, "bad_field", "'offsets'"),
+        (b'{"text": "a", "matrix": true}', 422, "bad_field", "'matrix'"),
         (b'{"text": 7}', 422, "bad_field", "'text'"),
         (b'{"texts": "soup"}', 422, "bad_field", "'texts'"),
         (b'{"texts": ["a", null]}', 422, "bad_field", "'texts[1]'"),
@@ -102,6 +104,28 @@ def test_a_bad_request_gets_a_clear_error_and_the_server_goes_on(server, body, s
     assert_error(server.client.post("/classify", content=body), status, code, word)
     assert server.ask("/classify", text="soup")["label"] == "food"
     assert "Traceback" not in server.log
+
+
+def test_the_matrix_of_at_doucnn(server, models_folder):
+    model = Classifier.load(models_folder / "at-doucnn", "cpu")
+    # 菜米 is read by its characters, and the last text has two windows.
+    texts = ["we think 菜米 the soup is tasty", "soup", "???", "tasty soup " * 40 + " " * 3000]
+    results = server.ask("/attention", texts=texts, model="at-doucnn", matrix=True)["results"]
+    for result, in_python in zip(results, model.attention(texts, matrix=True), strict=True):
+        size = len(result["tokens"])
+        matrix = np.reshape(result["matrix"], (size, size))
+        np.testing.assert_allclose(matrix, np.reshape(in_python.matrix, (size, size)), atol=1e-5)
+        np.testing.assert_allclose(matrix.sum(axis=1), int(size > 1), atol=1e-5)
+    assert (results[1]["matrix"], results[2]["matrix"]) == ([[0]], [])
+    received = np.array(results[3]["matrix"]).mean(axis=0)
+    np.testing.assert_allclose(
+        received, [each["weight"] for each in results[3]["tokens"]], atol=1e-5
+    )
+    assert "matrix" not in server.ask("/attention", text="soup", model="at-doucnn")
+    assert server.ask("/attention", text="soup " * 256, model="at-doucnn", matrix=True)["matrix"]
+    too_long = server.post("/attention", text="soup " * 257, model="at-doucnn", matrix=True)
+    assert_error(too_long, 413, "too_large", "256", "--max-matrix-tokens")
+    assert_error(server.post("/attention", text="soup", matrix=True), 422, "bad_field", "at-doucnn")
 
 
 def test_wrong_routes_and_methods(server):

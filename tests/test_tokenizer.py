@@ -68,7 +68,9 @@ def test_no_pattern_has_a_quantifier_that_early_python_3_11_gets_wrong():
 
 
 def test_jieba_writes_no_cache():
-    code = "from fenlei.tokenizer.segmenters import *; print(load_segmenter('jieba')('我们很好'))"
+    code = (
+        "from fenlei.tokenizer.segmenters import *; print(load_segmenter('jieba', {})('我们很好'))"
+    )
     with tempfile.TemporaryDirectory() as temp:
         done = run(
             "-c",

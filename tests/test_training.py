@@ -1,27 +1,20 @@
 import logging
 
 import pytest
-from samples import make_reviews
+from samples import labelled, make_reviews
 
 from fenlei import Classifier
-from fenlei.tables.labelled import Labelled
 from fenlei.tokenizer import Tokenizer, TokenizerSettings
-from fenlei_training.architectures import ARCHITECTURES
+from fenlei_training.config import choose_settings
 from fenlei_training.examples import prepare_examples
+from fenlei_training.inputs import Knowledge
 from fenlei_training.pipeline import Plan, train_model
 
 
-def labelled(rows):
-    texts, labels = map(list, zip(*rows, strict=True))
-    return Labelled(texts, labels, list(range(2, len(rows) + 2)), ["text"], "label")
-
-
 def train(rows, out, architecture="mwmpcnn", seed=0, **settings):
-    chosen = ARCHITECTURES[architecture].settings_type(
-        **{"vector_width": 32, "epochs": 4} | settings
-    )
+    chosen = choose_settings(architecture, **{"vector_width": 32, "epochs": 4} | settings)
     figures = train_model(
-        Plan(architecture, chosen, TokenizerSettings(), seed, "cpu", 1), out, labelled(rows)
+        Plan(architecture, chosen, Knowledge(), seed, "cpu", 1), out, labelled(rows)
     )
     return Classifier.load(out, "cpu"), figures
 

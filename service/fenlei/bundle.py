@@ -46,6 +46,7 @@ class Manifest(BaseModel):
     settings: dict[str, Any]
     seed: int
     method: Method
+    has_matrix: bool = False
     labels: list[str] = Field(min_length=2)
     tokenizer: TokenizerSettings
     window: int = Field(gt=0)

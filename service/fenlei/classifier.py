@@ -1,28 +1,29 @@
 """Texts in, results out: the one implementation behind Python, the command line and HTTP."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain
+from itertools import chain
 from pathlib import Path
 from typing import Self, get_args
 
 import numpy as np
 
 from fenlei.bundle import Job, Manifest, read_manifest, read_words
-from fenlei.engine import Engine, Floats, Window, start_engine
+from fenlei.engine import Details, Engine, Floats, Window, start_engine
 from fenlei.errors import ModelError, quoted
-from fenlei.results import AttentionResult, LabelScore, Offsets, Result, Token
-from fenlei.tokenizer import Tokenizer, cut_pieces
+from fenlei.explanation import join_matrices, weigh_tokens
+from fenlei.results import AttentionResult, LabelScore, MatrixResult, Offsets, Result, Token
+from fenlei.tokenizer import Tokenizer
 from fenlei.tokenizer.vocabulary import Vocabulary
 from fenlei.windows import slice_texts, split_windows
 
-# Of one window: its logits, the best labels and their scores, and its token weights.
-Scored = tuple[Floats, list[str], list[float], list[float]]
+# Of one window: its logits, the best labels and their scores, its length and its details.
+Scored = tuple[Floats, list[str], list[float], int, Details]
 
 # Work is done in slices of this size, so that only the results grow with the input.
 _SLICE_CHARACTERS = 30_000
-_replace_surrogates = re.compile("[\ud800-\udfff]").sub
+
+NO_MATRIX = "This model has no token-by-token matrix. Leave out 'matrix', or train at-doucnn."
 
 
 class Classifier:
@@ -37,7 +38,7 @@ class Classifier:
         self.engine = engine
         self._label_array = np.array(manifest.labels, object)
         self._tokenizer = Tokenizer(manifest.tokenizer)
-        self._vocabulary = Vocabulary(words)
+        self._vocabulary = Vocabulary(words, manifest.tokenizer.stop_words)
 
     @classmethod
     def load(
@@ -69,15 +70,19 @@ class Classifier:
         top_k: int = 3,
         min_score: float = 0,
         offsets: Offsets = "codepoints",
+        matrix: bool = False,
     ) -> list[AttentionResult]:
         """The same as `classify`, with each text's tokens and their weights."""
         if offsets not in get_args(Offsets):
             raise ValueError(f"offsets must be 'codepoints' or 'utf16', not {offsets!r}")
+        if matrix and not self.manifest.has_matrix:
+            raise ValueError(NO_MATRIX)
         results = []
         for part in _checked_slices(texts, top_k, min_score):
             for text, scored in zip(part, self._score_texts("attention", part, top_k), strict=True):
                 tokens = list(chain.from_iterable(self.weigh_tokens(text, scored, offsets)))
-                results.append(self.with_tokens(self.decide(scored, top_k, min_score), tokens))
+                result = self.decide(scored, top_k, min_score)
+                results.append(self.explain(text, scored, result, tokens, matrix))
         return results
 
     def _score_texts(self, job: Job, texts: list[str], top_k: int) -> Iterator[list[Scored]]:
@@ -97,8 +102,10 @@ class Classifier:
 
     def score(self, job: Job, windows: list[Window], top_k: int) -> list[Scored]:
         """Run windows of any texts. Ranking them here costs far less than text by text."""
-        logits, weights = self.engine.run(job, windows)
-        return list(zip(logits, *self._rank(logits, top_k), weights, strict=True))
+        logits, details = self.engine.run(job, windows)
+        return list(
+            zip(logits, *self._rank(logits, top_k), map(len, windows), details, strict=True)
+        )
 
     def _rank(self, logits: Floats, top_k: int) -> tuple[list[list[str]], list[list[float]]]:
         negated = -logits
@@ -110,7 +117,7 @@ class Classifier:
     def decide(self, scored: list[Scored], top_k: int, min_score: float) -> Result:
         """One text's result from its windows."""
         if len(scored) == 1:
-            _, best, scores, _ = scored[0]
+            _, best, scores, _, _ = scored[0]
         elif scored:
             mean = np.array([logits for logits, *_ in scored]).mean(axis=0, dtype=np.float64)
             (best,), (scores,) = self._rank(mean[None].astype(np.float32), top_k)
@@ -124,31 +131,27 @@ class Classifier:
     def weigh_tokens(
         self, text: str, scored: list[Scored], offsets: Offsets
     ) -> Iterator[list[Token]]:
-        """The text's tokens, a piece at a time. Each window has an equal share of the weight."""
-        if not scored:
-            return
-        weights = chain.from_iterable(window_weights for *_, window_weights in scored)
-        count_ids, windows = self._vocabulary.count_ids, len(scored)
-        offset = 0
-        for piece in cut_pieces(text):
-            piece = _replace_surrogates("\ufffd", piece)
-            positions = _positions(piece, offset, offsets)
-            offset = positions[-1]
-            tokens = []
-            for word, (start, end) in zip(*self._tokenizer.locate(piece), strict=True):
-                weight = next(weights)
-                for _ in range(count_ids(word) - 1):
-                    weight += next(weights)
-                tokens.append(
-                    Token(piece[start:end], positions[start], positions[end], weight / windows)
-                )
-            yield tokens
+        weights = [details[0][:length] for *_, length, details in scored]
+        return weigh_tokens(text, weights, offsets, self._tokenizer, self._vocabulary)
 
-    def with_tokens(self, result: Result, tokens: list[Token]) -> AttentionResult:
+    def explain(
+        self, text: str, scored: list[Scored], result: Result, tokens: list[Token], matrix: bool
+    ) -> AttentionResult:
         explains = result.top[0].label if result.top else None
-        return AttentionResult(
+        explained = AttentionResult(
             **vars(result), method=self.manifest.method, explains=explains, tokens=tokens
         )
+        if not matrix:
+            return explained
+        matrices = [details[1][:length, :length] for *_, length, details in scored]
+        words = self._tokenizer.words(text) if scored else []
+        rows = (
+            join_matrices(matrices, list(map(self._vocabulary.count_ids, words))) if words else []
+        )
+        return MatrixResult(**vars(explained), matrix=rows)
+
+    def count_tokens(self, text: str) -> int:
+        return len(self._tokenizer.words(text))
 
 
 def regroup(scored: list[Scored], windows: Iterable[list[Window]]) -> Iterator[list[Scored]]:
@@ -158,13 +161,6 @@ def regroup(scored: list[Scored], windows: Iterable[list[Window]]) -> Iterator[l
         end = start + len(own)
         yield scored[start:end]
         start = end
-
-
-def _positions(piece: str, offset: int, offsets: Offsets) -> range | list[int]:
-    """The caller's offset for each position in the piece, its end included."""
-    if offsets == "utf16" and max(piece, default="") > "\uffff":
-        return list(accumulate((1 + (each > "\uffff") for each in piece), initial=offset))
-    return range(offset, offset + len(piece) + 1)
 
 
 def _checked_slices(texts: Iterable[str], top_k: int, min_score: float) -> Iterator[list[str]]:

@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 
 Window = list[int]
 Floats = NDArray[np.float32]
+# Of one window: its token weights and perhaps its token-by-token matrix, padding included.
+Details = tuple[Floats, ...]
 
 # For one run: a CPU is fastest while the batch stays in its cache, a GPU when it is full.
 _MOST_TOKENS: dict[Device, int] = {"cpu": 2048, "cuda": 32768}
@@ -64,13 +66,13 @@ class Engine:
             job: open_session(folder / graphs.for_device(device), device, threads)
             for job, graphs in manifest.graphs.items()
         }
-        if self._sessions["classify"].get_outputs()[0].shape[1] != self._label_count:
+        if self.run("classify", [[UNKNOWN_ID]])[0].shape[1] != self._label_count:
             raise ValueError("the manifest lists another number of labels than the graph gives")
         for job in self._sessions:
             self.run(job, [[UNKNOWN_ID] * 16] * 32 + [[UNKNOWN_ID] * manifest.window])
 
-    def run(self, job: Job, windows: Sequence[Window]) -> tuple[Floats, list[list[float]]]:
-        """Each window's logits, and its token weights, which are empty for `classify`."""
+    def run(self, job: Job, windows: Sequence[Window]) -> tuple[Floats, list[Details]]:
+        """Each window's logits, and its details, which are empty for `classify`."""
         lengths, most_padding = list(map(len, windows)), _MOST_PADDING[self.device]
         if (
             0
@@ -79,21 +81,18 @@ class Engine:
         ):
             return self._run_padded(job, windows)
         logits = np.empty((len(windows), self._label_count), np.float32)
-        weights: list[list[float]] = [[]] * len(windows)
+        details: list[Details] = [()] * len(windows)
         for group in group_by_length(lengths, self.most_tokens, most_padding):
-            logits[group], group_weights = self._run_padded(job, [windows[at] for at in group])
+            logits[group], group_details = self._run_padded(job, [windows[at] for at in group])
             if job == "attention":
-                for position, row in zip(group, group_weights, strict=True):
-                    weights[position] = row
-        return logits, weights
+                for position, row in zip(group, group_details, strict=True):
+                    details[position] = row
+        return logits, details
 
-    def _run_padded(self, job: Job, windows: Sequence[Window]) -> tuple[Floats, list[list[float]]]:
+    def _run_padded(self, job: Job, windows: Sequence[Window]) -> tuple[Floats, list[Details]]:
         ids, lengths = pad_windows(windows)
-        outputs = self._sessions[job].run(None, {"ids": ids, "lengths": lengths})
-        if job == "classify":
-            return outputs[0], [[]] * len(windows)
-        rows = zip(outputs[1].tolist(), windows, strict=True)
-        return outputs[0], [row[: len(window)] for row, window in rows]
+        logits, *details = self._sessions[job].run(None, {"ids": ids, "lengths": lengths})
+        return logits, list(zip(*details, strict=True)) if details else [()] * len(windows)
 
 
 def start_engine(folder: Path, manifest: Manifest, device: str, threads: int | None) -> Engine:

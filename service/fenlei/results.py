@@ -40,3 +40,10 @@ class AttentionResult(Result):
     method: Method
     explains: str | None
     tokens: list[Token]
+
+
+@dataclass
+class MatrixResult(AttentionResult):
+    """`matrix[i][j]` is the attention from token i to token j."""
+
+    matrix: list[list[float]]

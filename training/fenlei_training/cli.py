@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from fenlei.cli import options
-from fenlei.errors import FenleiError, SettingError, listed, quoted
+from fenlei.errors import FenleiError
 
 
 def train(
@@ -16,7 +16,18 @@ def train(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace a model that is there.")
     ] = False,
-    arch: Annotated[str, typer.Option(metavar="NAME", help="mwmpcnn or iablstm.")] = "mwmpcnn",
+    arch: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="mwmpcnn, iablstm, at-doucnn, textcnn, dac-rnn or cnnsvm."
+        ),
+    ] = "mwmpcnn",
+    recipe: Annotated[
+        Literal["default", "paper"], typer.Option(help="paper takes the paper's own settings.")
+    ] = "default",
+    config: Annotated[
+        Path | None, typer.Option(metavar="FILE.toml", help="Settings that replace the recipe's.")
+    ] = None,
     dev: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Rows to stop by. By default, a tenth of DATA."),
@@ -26,9 +37,29 @@ def train(
     ] = None,
     text_column: options.TextColumns = None,
     label_column: options.LabelColumn = None,
+    vectors: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="Word vectors, or skip-gram, cbow or random. Repeatable."
+        ),
+    ] = None,
+    corpus: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="More texts to learn word vectors from. Repeatable."),
+    ] = None,
+    max_words: Annotated[
+        int | None, typer.Option(help="The most words that the model knows.")
+    ] = None,
     segmenter: Annotated[
-        Literal["rjieba", "jieba", "char", "space"], typer.Option(help="How Chinese is cut.")
-    ] = "rjieba",
+        Literal["rjieba", "jieba", "char", "space"] | None,
+        typer.Option(help="How Chinese is cut; rjieba by default."),
+    ] = None,
+    user_dict: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Chinese words to keep whole, as for jieba.")
+    ] = None,
+    stop_words: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Words to leave out, one a line.")
+    ] = None,
     seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes every random choice.")] = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
@@ -38,7 +69,6 @@ def train(
     from fenlei.bundle import check_destination
     from fenlei.tables.columns import Columns
     from fenlei.tables.labelled import read_labelled
-    from fenlei.tokenizer import TokenizerSettings
 
     check_destination(out, overwrite)
     rows = read_labelled(data, Columns(text_column or (), label_column))
@@ -47,20 +77,24 @@ def train(
         read_labelled(path, same_columns) if path else None for path in (dev, test)
     )
 
-    from fenlei_training.architectures import ARCHITECTURES
+    from fenlei_training.config import choose_settings, read_config
+    from fenlei_training.inputs import Knowledge
     from fenlei_training.pipeline import Plan, train_model
 
-    if arch not in ARCHITECTURES:
-        raise SettingError(f"--arch {quoted(arch)} is not one of {listed(list(ARCHITECTURES))}.")
-    settings = ARCHITECTURES[arch].settings_type()
-    plan = Plan(arch, settings, TokenizerSettings(segmenter=segmenter), seed, device, threads)
+    changes = read_config(config) if config else {}
+    given = {"max_words": max_words, "segmenter": segmenter}
+    changes |= {name: value for name, value in given.items() if value is not None}
+    knowledge = Knowledge(vectors or (), corpus or (), user_dict, stop_words)
+    plan = Plan(arch, choose_settings(arch, recipe, **changes), knowledge, seed, device, threads)
     for split, figures in train_model(plan, out, rows, dev_rows, test_rows).items():
         print(f"{split}: {figures.summary()}")
     print(f"Saved the model in {out}")
 
 
 def _require_training_extra() -> None:
-    if missing := [name for name in ("torch", "onnx", "gensim") if find_spec(name) is None]:
+    if missing := [
+        name for name in ("torch", "onnx", "gensim", "sklearn") if find_spec(name) is None
+    ]:
         raise FenleiError(
             f"Training needs {', '.join(missing)}. In fenlei's source folder, run "
             '`make install-training`, or: pip install -c constraints.txt ".[training]"'

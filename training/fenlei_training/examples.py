@@ -2,6 +2,7 @@
 
 import logging
 from collections import Counter
+from collections.abc import Iterable, Iterator
 
 from fenlei.errors import DataError, listed, quoted
 from fenlei.tables.labelled import Labelled, report_skipped
@@ -29,16 +30,24 @@ def prepare_examples(
     return train, dev
 
 
-def _tokenize(data: Labelled, tokenizer: Tokenizer) -> list[Example]:
-    # One string for each distinct word, not for each use of it.
+def share_words(texts: Iterable[list[str]]) -> Iterator[list[str]]:
+    """Keep one string for each distinct word, not one for each use of it."""
     distinct: dict[str, str] = {}
+    return (list(map(distinct.setdefault, words, words)) for words in texts)
+
+
+def _tokenize(data: Labelled, tokenizer: Tokenizer) -> list[Example]:
     examples, empty = [], []
-    for text, label, line in zip(data.texts, data.labels, data.lines, strict=True):
-        if words := tokenizer.words(text):
-            examples.append(Example(text, list(map(distinct.setdefault, words, words)), label))
+    stop_words = frozenset(tokenizer.settings.stop_words)
+    tokenized = share_words(map(tokenizer.words, data.texts))
+    for text, words, label, line in zip(
+        data.texts, tokenized, data.labels, data.lines, strict=True
+    ):
+        if not stop_words.issuperset(words):
+            examples.append(Example(text, words, label))
         else:
             empty.append(line)
-    report_skipped(empty, "no text")
+    report_skipped(empty, "no text but stop words" if stop_words else "no text")
     return examples
 
 

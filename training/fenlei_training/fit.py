@@ -5,6 +5,7 @@ import logging
 import math
 import random
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from rich.console import Console
@@ -13,9 +14,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from fenlei.errors import SettingError
-from fenlei_training.architectures.network import Network
+from fenlei_training.architectures.network import Network, WindowFunction
 from fenlei_training.batches import Batch, Encoded, add_noise, plan_batches
 from fenlei_training.calibration import brier_score, fit_logit_scale
+from fenlei_training.optimizers import Optimizers
 from fenlei_training.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -65,14 +67,7 @@ class Trainer:
         self._spellings = spellings
         self._shuffler = random.Random(seed)
         self._device = next(network.parameters()).device
-        tables = [table.weight for table in network.tables]
-        layers = [
-            each for each in network.parameters() if not any(each is table for table in tables)
-        ]
-        self._optimizers = [
-            torch.optim.Adam(layers, settings.learning_rate, fused=True),
-            torch.optim.SparseAdam(tables, settings.vector_learning_rate),
-        ]
+        self._optimizers = Optimizers(network, settings)
 
     def fit(self, train: Encoded, dev: Encoded) -> Fitted:
         """Train until the dev split stops improving, and keep the best epoch."""
@@ -87,7 +82,7 @@ class Trainer:
                 logger.info("%s: loss %.3f", name, epoch.loss)
                 best.best_epoch = number
                 continue
-            logits, labels = self._predict(dev.texts), torch.tensor(dev.labels)
+            logits, labels = self._logits(self._average, dev), torch.tensor(dev.labels)
             scale = fit_logit_scale(logits, labels)
             epoch.dev_accuracy = float((logits.argmax(1) == labels).float().mean())
             epoch.dev_brier = brier_score(logits * scale, labels)
@@ -96,12 +91,16 @@ class Trainer:
             )
             if epoch.dev_brier < lowest - _SMALLEST_GAIN:
                 lowest = epoch.dev_brier
-                best = Fitted(copy.deepcopy(self._average), scale, best.epochs, number)
+                best = Fitted(copy.deepcopy(self._average), 1.0, best.epochs, number)
             elif number - best.best_epoch >= self._settings.patience:
                 logger.info("Stopping early: epoch %d was the best", best.best_epoch)
                 break
         for table in best.network.tables:
             table.settle()
+        best.network.finish(partial(self._for_each_text, train.texts), train.labels)
+        if dev.texts:
+            logits = self._logits(best.network, dev)
+            best.logit_scale = fit_logit_scale(logits, torch.tensor(dev.labels))
         return best
 
     def _run_epoch(self, train: Encoded, name: str) -> float:
@@ -123,6 +122,7 @@ class Trainer:
             total += self._step(Batch.of(texts, settings.window, self._device), labels)
             if (len(plan) - step) % max(1, len(plan) // 32) == 0:
                 self._update_average()
+        self._optimizers.count("epochs")
         if not total.isfinite():
             raise SettingError("Training diverged. Lower the learning rate.")
         return float(total) / len(plan)
@@ -132,16 +132,13 @@ class Trainer:
         if self._settings.adversarial_step:
             self._nudge_tables(batch, clean_loss)
             loss = self._loss(batch, labels)
-        torch.autograd.backward(loss)
-        for optimizer in self._optimizers:
-            optimizer.step()
-            optimizer.zero_grad()
+        self._optimizers.step(loss)
         for table in self._network.tables:
             table.nudge = table.last_output = None
         return clean_loss.detach()
 
     def _loss(self, batch: Batch, labels: Tensor) -> Tensor:
-        logits, _ = self._network(batch.ids, batch.lengths)
+        logits, *_ = self._network(batch.ids, batch.lengths)
         smoothing = self._settings.label_smoothing
         return functional.cross_entropy(batch.shares @ logits, labels, label_smoothing=smoothing)
 
@@ -158,19 +155,23 @@ class Trainer:
     @torch.no_grad()
     def _update_average(self) -> None:
         # About the last epoch counts; less at the start, when the weights change fast.
-        rate = max(1 / 32, 3 / (3 + self._averaged))
+        rate = max(1 / 32, 3 / (3 + self._averaged)) if self._settings.average_weights else 1
         self._averaged += 1
         for mean, now in zip(self._average.parameters(), self._network.parameters(), strict=True):
             mean.lerp_(now, rate)
 
+    def _logits(self, network: Network, rows: Encoded) -> Tensor:
+        return self._for_each_text(rows.texts, lambda ids, lengths: network(ids, lengths)[0])
+
     @torch.no_grad()
-    def _predict(self, texts: list[list[int]]) -> Tensor:
+    def _for_each_text(self, texts: list[list[int]], function: WindowFunction) -> Tensor:
+        """The mean over each text's windows."""
         rows, parts = [], []
         for planned in plan_batches(texts, 256, self._settings.batch_tokens, random.Random(0)):
             batch = Batch.of([texts[row] for row in planned], self._settings.window, self._device)
             # One text can hold more windows than fit in memory at once.
             size = max(1, 2 * self._settings.batch_tokens // batch.ids.shape[1])
             chunks = zip(batch.ids.split(size), batch.lengths.split(size), strict=True)
-            parts.append(batch.shares @ torch.cat([self._average(*each)[0] for each in chunks]))
+            parts.append(batch.shares @ torch.cat([function(*each) for each in chunks]))
             rows += planned
         return torch.cat(parts).cpu()[torch.tensor(rows).argsort()]

@@ -3,7 +3,7 @@
 import logging
 import tempfile
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import torch
@@ -15,18 +15,12 @@ from fenlei.devices import has_nvidia_gpu
 from fenlei.errors import DeviceError
 from fenlei.tables.labelled import Labelled
 from fenlei.tables.scoring import Figures, evaluate
-from fenlei.tokenizer import Tokenizer, TokenizerSettings
-from fenlei.tokenizer.vocabulary import Vocabulary
 from fenlei_training.architectures import ARCHITECTURES
-from fenlei_training.batches import Encoded
-from fenlei_training.examples import prepare_examples
 from fenlei_training.fit import Trainer, with_sizes
+from fenlei_training.inputs import Knowledge, prepare_inputs
 from fenlei_training.saving import stage_model
 from fenlei_training.settings import Settings
-from fenlei_training.splitting import Example
-from fenlei_training.vectors import learn_vectors
-from fenlei_training.vocabulary import build_vocabulary, spell_words
-from fenlei_training.word_table import WordTable
+from fenlei_training.vocabulary import spell_words
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +29,7 @@ logger = logging.getLogger(__name__)
 class Plan:
     architecture: str
     settings: Settings
-    tokenizer: TokenizerSettings
+    knowledge: Knowledge = field(default_factory=Knowledge)
     seed: int = 0
     device: str = "auto"
     threads: int | None = None
@@ -48,30 +42,24 @@ def train_model(
     started = time.perf_counter()
     device = _choose_device(plan.device)
     torch.set_num_threads(plan.threads or min(usable_cores(), 8))
-    tokenizer = Tokenizer(plan.tokenizer)
-    train_rows, dev_rows = prepare_examples(data, dev, tokenizer)
-    labels = sorted({row.label for row in train_rows})
-    vocabulary = build_vocabulary((row.words for row in train_rows), plan.settings)
-    train = _encode(train_rows, vocabulary, labels)
+    inputs = prepare_inputs(data, dev, plan.knowledge, plan.settings, plan.seed)
+    train, dev_rows, labels = inputs.train, inputs.dev_rows, inputs.labels
     settings = with_sizes(plan.settings, train)
     logger.info(
-        f"Training {plan.architecture} on device {device}: {len(train_rows):,} rows and "
-        f"{len(dev_rows):,} held out, {len(labels):,} labels, {len(vocabulary):,} words"
+        f"Training {plan.architecture} on device {device}: {len(train.texts):,} rows and "
+        f"{len(dev_rows):,} held out, {len(labels):,} labels, {len(inputs.vocabulary):,} words"
     )
     torch.manual_seed(plan.seed)
-    spellings = spell_words(vocabulary)
-    vectors = learn_vectors(train.texts, vocabulary, settings, plan.seed)
-    tables = [WordTable(vectors, spellings, settings.character_share)]
-    network = ARCHITECTURES[plan.architecture](settings, tables, len(labels)).to(device)
-    trainer = Trainer(network, settings, spellings, plan.seed)
-    fitted = trainer.fit(train, _encode(dev_rows, vocabulary, labels))
+    network = ARCHITECTURES[plan.architecture].network(settings, inputs.tables, len(labels))
+    trainer = Trainer(network.to(device), settings, spell_words(inputs.vocabulary), plan.seed)
+    fitted = trainer.fit(train, inputs.dev)
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         manifest, files = stage_model(
             Path(scratch),
             fitted,
-            tokenizer,
-            vocabulary,
+            inputs.tokenizer,
+            inputs.vocabulary,
             architecture=plan.architecture,
             settings=settings.model_dump(),
             seed=plan.seed,
@@ -87,7 +75,8 @@ def train_model(
     if test:
         figures["test"] = evaluate(model, test.texts, test.labels)
     manifest.training = {
-        "rows": len(train_rows),
+        "rows": len(train.texts),
+        "vectors": inputs.vector_names,
         "device": device.type,
         "seconds": round(time.perf_counter() - started, 1),
         "best_epoch": fitted.best_epoch,
@@ -99,15 +88,6 @@ def train_model(
     }
     write_model(out, manifest, files)
     return figures
-
-
-def _encode(rows: list[Example], vocabulary: Vocabulary, labels: list[str]) -> Encoded:
-    """Leaves out rows with another label: no epoch is better than another on those."""
-    position = {label: index for index, label in enumerate(labels)}
-    known = [row for row in rows if row.label in position]
-    return Encoded(
-        [vocabulary.look_up(row.words) for row in known], [position[row.label] for row in known]
-    )
 
 
 def _choose_device(asked: str) -> torch.device:

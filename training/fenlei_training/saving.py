@@ -33,6 +33,7 @@ def stage_model(
         vocabulary=name_by_content("vocabulary.json", words),
         weights=exported.weights,
         graphs=exported.graphs,
+        has_matrix=exported.has_matrix,
         **fields,
     )
     files = {**exported.files, manifest.vocabulary: words}

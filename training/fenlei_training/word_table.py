@@ -20,10 +20,15 @@ class WordTable(nn.Module):
     characters: Tensor
 
     def __init__(
-        self, vectors: Floats, spellings: dict[int, list[int]], character_share: float
+        self,
+        vectors: Floats,
+        spellings: dict[int, list[int]],
+        character_share: float,
+        from_file: bool = False,
     ) -> None:
         super().__init__()
         self.width = vectors.shape[1]
+        self.from_file = from_file
         self.weight = nn.Parameter(torch.tensor(vectors))
         self.character_share = character_share if spellings else 0.0
         self.nudge: Tensor | None = None

@@ -52,6 +52,9 @@ def serve(
     max_attention_characters: Annotated[
         int, _option("max-attention-characters", "In a request to /attention.", min=1)
     ] = Limits.max_attention_characters,
+    max_matrix_tokens: Annotated[
+        int, _option("max-matrix-tokens", "In a request for a matrix.", min=1)
+    ] = Limits.max_matrix_tokens,
     max_queued_characters: Annotated[
         int, _option("max-queued-characters", "In all waiting requests; more get 429.", min=1)
     ] = Limits.max_queued_characters,
@@ -71,6 +74,7 @@ def serve(
         max_text_characters=max_text_characters,
         max_request_characters=max_request_characters,
         max_attention_characters=max_attention_characters,
+        max_matrix_tokens=max_matrix_tokens,
         max_queued_characters=max_queued_characters,
         body_timeout=body_timeout,
     )

@@ -1,9 +1,12 @@
 """Decides whether a request is taken, before any of it is tokenized."""
 
+from itertools import accumulate
+
 from fenlei.bundle import Job
+from fenlei.classifier import NO_MATRIX, Classifier
 from fenlei.http.errors import RequestError
 from fenlei.http.limits import Limits
-from fenlei.tokenizer import PIECE_CHARACTERS
+from fenlei.tokenizer import PIECE_CHARACTERS, cut_pieces
 from fenlei.windows import TEXT_OVERHEAD
 
 # A request up to this size is answered in one step; a larger one takes turns.
@@ -29,6 +32,18 @@ def measure_request(job: Job, texts: list[str], limits: Limits) -> int:
     if characters > limit:
         raise _too_large(f"The request has {characters:,} characters", limit, option)
     return characters + TEXT_OVERHEAD * len(texts)
+
+
+def check_matrix_request(model: Classifier, texts: list[str], limits: Limits) -> None:
+    """A matrix is quadratic in its tokens, so they are counted, but only as far as the limit."""
+    if not model.manifest.has_matrix:
+        raise RequestError("bad_field", NO_MATRIX)
+    pieces = (piece for text in texts for piece in cut_pieces(text))
+    if any(
+        total > limits.max_matrix_tokens for total in accumulate(map(model.count_tokens, pieces))
+    ):
+        cause = "The request has too many tokens for 'matrix'"
+        raise _too_large(cause, limits.max_matrix_tokens, "max-matrix-tokens")
 
 
 def body_too_large(limits: Limits) -> RequestError:

@@ -41,7 +41,7 @@ def create_app(
         api,
         attention,
         "Label texts and weigh their words",
-        schemas.AttentionReply | schemas.AttentionBatchReply,
+        schemas.AttentionReply | schemas.MatrixReply | schemas.AttentionBatchReply,
     )
     _add_status_routes(api, models, is_stopping)
     hot_routes = {("POST", route.path): route for route in (classify, attention)}

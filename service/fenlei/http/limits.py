@@ -10,5 +10,6 @@ class Limits:
     max_text_characters: int = 200_000
     max_request_characters: int = 1_000_000
     max_attention_characters: int = 200_000
+    max_matrix_tokens: int = 256
     max_queued_characters: int = 4_000_000
     body_timeout: float = 10

@@ -6,11 +6,11 @@ from time import perf_counter
 from starlette.types import Receive, Scope, Send
 
 from fenlei.bundle import Job
-from fenlei.http.admission import Queue, body_too_large, measure_request
+from fenlei.http.admission import Queue, body_too_large, check_matrix_request, measure_request
 from fenlei.http.errors import RequestError, as_request_error
 from fenlei.http.limits import Limits
 from fenlei.http.models import LoadedModels
-from fenlei.http.schemas import ClassifyRequest, parse_request
+from fenlei.http.schemas import AttentionRequest, ClassifyRequest, parse_request
 
 _JSON = (b"content-type", b"application/json")
 _STALLED = "the body stalled"
@@ -46,6 +46,8 @@ class TextRoute:
             size = measure_request(self._job, texts, self._limits)
             self._queue.enter(size)
             try:
+                if isinstance(request, AttentionRequest) and request.matrix:
+                    check_matrix_request(model.classifier, texts, self._limits)
                 reply = await model.answer(self._job, request, texts, size)
             finally:
                 self._queue.leave(size)

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from fenlei.bundle import Device
 from fenlei.errors import quoted
 from fenlei.http.errors import Code, RequestError
-from fenlei.results import AttentionResult, Offsets, Result
+from fenlei.results import AttentionResult, MatrixResult, Offsets, Result
 
 
 class ClassifyRequest(BaseModel):
@@ -33,6 +33,7 @@ class AttentionRequest(ClassifyRequest):
     """Give either `text` or `texts`."""
 
     offsets: Offsets = Field("codepoints", description="`utf16` counts as JavaScript does.")
+    matrix: bool = Field(False, description="Add attention from token to token (at-doucnn).")
 
 
 @dataclass
@@ -59,10 +60,15 @@ class AttentionReply(AttentionResult, Source):
 
 
 @dataclass
+class MatrixReply(MatrixResult, Source):
+    """The reply to `text` with `matrix`."""
+
+
+@dataclass
 class AttentionBatchReply(Source):
     """The reply to `texts`, in the same order."""
 
-    results: list[AttentionResult]
+    results: list[AttentionResult] | list[MatrixResult]
 
 
 class ModelInfo(BaseModel):

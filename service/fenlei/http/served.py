@@ -60,7 +60,8 @@ class ServedModel:
             result = self._decide(own, request)
             if isinstance(request, AttentionRequest):
                 pieces = model.weigh_tokens(text, own, request.offsets)
-                result = model.with_tokens(result, list(chain.from_iterable(pieces)))
+                tokens = list(chain.from_iterable(pieces))
+                result = model.explain(text, own, result, tokens, request.matrix)
             results.append(result)
         return results
 
@@ -94,7 +95,7 @@ class ServedModel:
                     break
                 parts.append(orjson.dumps(tokens))
         serialised: Any = _join_arrays(parts)
-        return model.with_tokens(result, serialised)
+        return model.explain(text, scored, result, serialised, request.matrix)
 
     async def _score_in_turns(self, job: Job, windows: list[Window], top_k: int) -> list[Scored]:
         scored: list[Scored] = []

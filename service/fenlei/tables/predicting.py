@@ -10,8 +10,9 @@ from pathlib import Path
 from fenlei.classifier import Classifier
 from fenlei.errors import DataError, listed, quoted
 from fenlei.tables.columns import Columns
+from fenlei.tables.files import decode_lines
 from fenlei.tables.labelled import join_text
-from fenlei.tables.reading import Table, decode_lines, read_table
+from fenlei.tables.reading import Table, read_table
 from fenlei.tables.writing import Cells, write_table
 
 logger = logging.getLogger(__name__)

@@ -1,26 +1,19 @@
 """Reads a CSV or TSV file, as people really save them, into a header and rows."""
 
 import csv
-import gzip
-import io
 import logging
 import re
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-import chardet
-
 from fenlei.errors import DataError, quoted
 from fenlei.tables.columns import SURELY_HEADER, Columns
+from fenlei.tables.files import MOST_BYTES, read_lines
 
 logger = logging.getLogger(__name__)
 
-MOST_BYTES = 2**30
-_DETECTION_BYTES = 32 * 2**20
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252"]
 _SEPARATORS = "\t,;|"
 _MOST_TITLE_ROWS = 30
 _is_quoted_cell = re.compile(r'"(?:[^"]|"")*+"').fullmatch
@@ -39,7 +32,7 @@ class Table:
 
 def read_table(path: Path, columns: Columns) -> Table:
     where = quoted(path)
-    lines = decode_lines(_read_bytes(path, where), where)
+    lines = read_lines(path)
     csv.field_size_limit(MOST_BYTES)
     start, separator = _find_header(lines, columns, where)
     if start:
@@ -49,41 +42,6 @@ def read_table(path: Path, columns: Columns) -> Table:
     records = _split_records(lines, start, separator, where)
     _, header = next(records)
     return Table(where, header, _fit_to_header(records, len(header), separator, where))
-
-
-def _read_bytes(path: Path, where: str) -> bytes:
-    try:
-        with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == b"\x1f\x8b" else file
-            content = stream.read(MOST_BYTES + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise DataError(f"{where} is a damaged gzip file ({error}). Copy it again.") from error
-    except OSError as error:
-        raise DataError(f"Cannot read {where}: {error.strerror}. Check the file's path.") from error
-    if len(content) > MOST_BYTES:
-        raise DataError(f"{where} holds more than 1 GB of text. Split it into smaller files.")
-    return content
-
-
-def decode_lines(content: bytes, where: str) -> list[str]:
-    encoding = chardet.detect(
-        content,
-        max_bytes=_DETECTION_BYTES,
-        include_encodings=_ENCODINGS,
-        prefer_superset=True,
-        no_match_encoding=None,
-    )["encoding"]
-    remedy = 'Save it as "CSV UTF-8".'
-    if encoding is None:
-        raise DataError(f"{where} is not a CSV or TSV file in a known encoding. {remedy}")
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise DataError(
-            f"Line {line} of {where} is not {encoding} as the rest is. {remedy}"
-        ) from error
-    return io.StringIO(text.removeprefix("\ufeff"), newline="").readlines()
 
 
 def _find_header(lines: list[str], columns: Columns, where: str) -> tuple[int, str]:

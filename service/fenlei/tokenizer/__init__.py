@@ -20,6 +20,9 @@ class TokenizerSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     segmenter: SegmenterName = "rjieba"
+    # Both are folded. A user's word has its frequency, or None for one that keeps it whole.
+    user_words: dict[str, int | None] = {}
+    stop_words: list[str] = []
 
 
 def cut_pieces(text: str) -> Iterator[str]:
@@ -37,7 +40,7 @@ def cut_pieces(text: str) -> Iterator[str]:
 class Tokenizer:
     def __init__(self, settings: TokenizerSettings) -> None:
         self.settings = settings
-        self._segment = load_segmenter(settings.segmenter)
+        self._segment = load_segmenter(settings.segmenter, settings.user_words)
 
     def words(self, text: str) -> list[str]:
         """The text's tokens, folded for the look-up."""

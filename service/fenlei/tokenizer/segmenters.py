@@ -1,31 +1,33 @@
 """The ways to cut a run of Chinese characters into words."""
 
 import warnings
+from collections.abc import Mapping
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 from fenlei.tokenizer.words import Segment, split_characters
 
 SegmenterName = Literal["rjieba", "jieba", "char", "space"]
 
 
-@cache
-def load_segmenter(name: SegmenterName) -> Segment:
-    """Cached, because a dictionary takes tens of megabytes and models can share it."""
+def load_segmenter(name: SegmenterName, user_words: Mapping[str, int | None]) -> Segment:
     if name == "char":
         return split_characters
     if name == "space":
         return lambda run: [run]
-    return _load_rjieba() if name == "rjieba" else _load_jieba()
+    segmenter = _new_segmenter(name) if user_words else _shared_segmenter(name)
+    # Short words first: the frequency that keeps a word whole depends on those inside it.
+    for word in sorted(user_words, key=len):
+        segmenter.add_word(word.upper(), user_words[word], None)
+    cut: Segment = segmenter.cut if name == "rjieba" else segmenter.lcut
+    return cut
 
 
-def _load_rjieba() -> Segment:
-    import rjieba
+def _new_segmenter(name: str) -> Any:
+    if name == "rjieba":
+        import rjieba
 
-    return rjieba.Jieba().cut
-
-
-def _load_jieba() -> Segment:
+        return rjieba.Jieba()
     with warnings.catch_warnings(action="ignore"):  # Its source predates current Python.
         import jieba
 
@@ -33,5 +35,8 @@ def _load_jieba() -> Segment:
     # initialize() would write a cache to the shared temp folder, and unmarshal one found there.
     segmenter.FREQ, segmenter.total = segmenter.gen_pfdict(segmenter.get_dict_file())
     segmenter.initialized = True
-    cut: Segment = segmenter.lcut
-    return cut
+    return segmenter
+
+
+# A dictionary takes tens of megabytes, so the models that add nothing to it share one.
+_shared_segmenter = cache(_new_segmenter)

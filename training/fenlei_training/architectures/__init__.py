@@ -1,10 +1,26 @@
 """The architectures, by the name that `--arch` takes."""
 
-from fenlei_training.architectures.iablstm import Iablstm
-from fenlei_training.architectures.mwmpcnn import Mwmpcnn
-from fenlei_training.architectures.network import Network
+from typing import NamedTuple
 
-ARCHITECTURES: dict[str, type[Network]] = {
-    "mwmpcnn": Mwmpcnn,
-    "iablstm": Iablstm,
+from fenlei_training.architectures.at_doucnn import AtDoucnn, AtDoucnnSettings, TextcnnSettings
+from fenlei_training.architectures.cnnsvm import Cnnsvm, CnnsvmSettings
+from fenlei_training.architectures.dac_rnn import DacRnn, DacRnnSettings
+from fenlei_training.architectures.iablstm import Iablstm, IablstmSettings
+from fenlei_training.architectures.mwmpcnn import Mwmpcnn, MwmpcnnSettings
+from fenlei_training.architectures.network import Network
+from fenlei_training.settings import Settings
+
+
+class Architecture(NamedTuple):
+    network: type[Network]
+    settings: type[Settings]
+
+
+ARCHITECTURES = {
+    "mwmpcnn": Architecture(Mwmpcnn, MwmpcnnSettings),
+    "iablstm": Architecture(Iablstm, IablstmSettings),
+    "at-doucnn": Architecture(AtDoucnn, AtDoucnnSettings),
+    "textcnn": Architecture(AtDoucnn, TextcnnSettings),
+    "dac-rnn": Architecture(DacRnn, DacRnnSettings),
+    "cnnsvm": Architecture(Cnnsvm, CnnsvmSettings),
 }

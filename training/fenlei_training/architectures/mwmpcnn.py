@@ -1,7 +1,7 @@
 """mwmpCNN: several window widths, each pooled by maximum and by mean."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Any, ClassVar, Literal
 
 import torch
 from pydantic import Field, PositiveInt
@@ -12,19 +12,31 @@ from fenlei_training.layers.convolution import Convolution
 from fenlei_training.layers.credit import WindowSpread, near_maximum, share_out
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
-from fenlei_training.settings import Settings
+from fenlei_training.settings import PLAIN, Settings, Widths
 from fenlei_training.word_table import WordTable
 
 
 class MwmpcnnSettings(Settings):
-    widths: Annotated[tuple[PositiveInt, ...], Field(min_length=1)] = (2, 3, 5, 7)
+    paper: ClassVar[dict[str, Any]] = PLAIN | {
+        "vector_width": 100,
+        "filters": 100,
+        "missing_vectors": "zeros",
+        "input_dropout": 0.5,
+        "optimizer": "sgd",
+        # The paper gives no rate.
+        "learning_rate": 0.2,
+        "vector_learning_rate": 0.2,
+        "file_vector_learning_rate": 0.2,
+    }
+
+    pooling: Literal["both", "max"] = "both"
+    widths: Widths = (2, 3, 5, 7)
     filters: Annotated[int, Field(ge=2)] = 32
     # Folding makes wide vectors free to serve, while every filter costs.
     vector_width: PositiveInt = 256
 
 
 class Mwmpcnn(Network):
-    settings_type = MwmpcnnSettings
     method = "pooling"
     takes_max: Tensor
 
@@ -33,8 +45,8 @@ class Mwmpcnn(Network):
     ) -> None:
         super().__init__(settings, tables, label_count)
         filters = settings.filters
-        first_half = torch.arange(filters) < filters // 2
-        self.register_buffer("takes_max", first_half.repeat(len(settings.widths)).float())
+        by_max = torch.arange(filters) < (filters if settings.pooling == "max" else filters // 2)
+        self.register_buffer("takes_max", by_max.repeat(len(settings.widths)).float())
         self.input_dropout = Dropout(settings.input_dropout)
         self.convolution = Convolution(settings.widths, tables[0].width, filters)
         self.spread = WindowSpread(settings.widths, filters)

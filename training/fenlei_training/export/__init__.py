@@ -12,10 +12,9 @@ from fenlei.engine import pad_windows
 from fenlei_training.architectures.network import Network
 from fenlei_training.export.builder import OPSET, WeightsFile
 from fenlei_training.export.folding import FOLDING_BUDGET
-from fenlei_training.export.lowering import lower
+from fenlei_training.export.lowering import OUTPUTS, lower
 from fenlei_training.layers.tracing import DOMAIN
 
-_OUTPUTS: dict[Job, list[str]] = {"classify": ["logits"], "attention": ["logits", "weights"]}
 _DEVICES: tuple[Device, ...] = ("cpu", "cuda")
 
 
@@ -23,21 +22,28 @@ class Exported(NamedTuple):
     weights: str
     graphs: dict[Job, Graphs]
     files: dict[str, bytes]
+    has_matrix: bool
 
 
 def export(network: Network, logit_scale: float, budget: int = FOLDING_BUDGET) -> Exported:
     """Rounds the network's weights to half width, in place, which halves the file."""
     traced = _trace(network.cpu().half().float().eval())
     lowered = {device: lower(traced, device, logit_scale, budget) for device in _DEVICES}
+    jobs: dict[Job, list[str]] = {
+        "classify": OUTPUTS[:1],
+        "attention": OUTPUTS[: len(traced.output)],
+    }
     parts = {
         (job, device): lowered[device].needed_for(outputs)
-        for job, outputs in _OUTPUTS.items()
+        for job, outputs in jobs.items()
         for device in _DEVICES
     }
     weights = WeightsFile({name: each for _, used in parts.values() for name, each in used.items()})
     weights_name = name_by_content("weights.bin", weights.content)
-    exported = Exported(weights_name, {}, {weights_name: weights.content})
-    for job, outputs in _OUTPUTS.items():
+    exported = Exported(
+        weights_name, {}, {weights_name: weights.content}, "matrix" in jobs["attention"]
+    )
+    for job, outputs in jobs.items():
         cpu, cuda = (
             weights.serialise(weights_name, *parts[job, each], outputs) for each in _DEVICES
         )

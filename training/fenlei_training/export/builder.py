@@ -113,7 +113,7 @@ class WeightsFile:
                 declare("ids", TensorProto.INT64, ["batch", "length"]),
                 declare("lengths", TensorProto.INT32, ["batch"]),
             ],
-            [declare(name, TensorProto.FLOAT, ["batch", None]) for name in outputs],
+            [declare(name, TensorProto.FLOAT, None) for name in outputs],
             initializers,
         )
         opsets = [helper.make_opsetid("", OPSET)]

@@ -10,19 +10,22 @@ from fenlei_training.export.folding import Folder
 from fenlei_training.export.recurrence import add_recurrence
 from fenlei_training.layers.tracing import DOMAIN
 
+OUTPUTS = ["logits", "weights", "matrix"]
+
 
 def lower(traced: GraphProto, device: Device, logit_scale: float, budget: int) -> GraphBuilder:
-    """A graph whose outputs are named `logits` and `weights`."""
+    """A graph whose outputs are named as in `OUTPUTS`."""
     graph = GraphBuilder()
     folder = Folder(graph, budget)
     names = {each.name: graph.constant(numpy_helper.to_array(each)) for each in traced.initializer}
     for node in traced.node:
         inputs = [names.get(name, name) for name in node.input]
         names.update(zip(node.output, _add(graph, folder, node, inputs, device), strict=True))
-    logits, weights = (names[output.name] for output in traced.output)
+    logits, *others = (names[output.name] for output in traced.output)
     scale = graph.constant(np.float32(logit_scale))
     graph.nodes.append(helper.make_node("Mul", [logits, scale], ["logits"]))
-    graph.nodes.append(helper.make_node("Identity", [weights], ["weights"]))
+    for value, name in zip(others, OUTPUTS[1:], strict=False):
+        graph.nodes.append(helper.make_node("Identity", [value], [name]))
     return graph
 
 

@@ -33,3 +33,16 @@ class Recurrence(nn.Module):
         mirror = starts + (lengths[:, None] - 1 - positions) % length
         backward, _ = self.cells[1](functional.embedding(mirror, vectors.flatten(0, 1)))
         return torch.cat([forward, functional.embedding(mirror, backward.flatten(0, 1))], 2)
+
+    def final_states(self, states: Tensor, mask: Tensor, lengths: Tensor) -> Tensor:
+        """Each direction's state once it has read the whole text: [batch, directions * units]."""
+        positions = mask.cumsum(1)
+        is_last = (positions + 1 > lengths.float()[:, None, None]).float() * mask
+        is_first = (2 - positions > 0).float() * mask
+        units = self.width // len(self.cells)
+        ends = [is_last, is_first][: len(self.cells)]
+        finals = [
+            (states[:, :, at * units : (at + 1) * units] * end).sum(1)
+            for at, end in enumerate(ends)
+        ]
+        return torch.cat(finals, 1)

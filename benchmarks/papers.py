@@ -1,0 +1,172 @@
+"""Replicates the papers and prints the table. Stop it at any time: it goes on where it was.
+
+In order: the SVM and each paper's model with both recipes; its ablations with the recipe that was
+better on dev; two more seeds of whatever took under two minutes. Each run has one thread.
+"""
+
+import argparse
+import hashlib
+import json
+import tempfile
+import time
+import tomllib
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import dataclass, field, replace
+from multiprocessing import get_context
+from pathlib import Path
+from statistics import mean
+from typing import Any
+
+from linear_baseline import predict_with_svm
+from threadpoolctl import threadpool_limits
+
+from fenlei.cores import usable_cores
+from fenlei.tables.columns import Columns
+from fenlei.tables.labelled import read_labelled
+from fenlei.tables.scoring import measure
+from fenlei_training.config import choose_settings
+from fenlei_training.inputs import Knowledge
+from fenlei_training.pipeline import Plan, train_model
+from fenlei_training.settings import Settings
+
+HERE = Path(__file__).parent
+QUICK_SECONDS = 120
+STAGES = ("default", "paper", "ablations", "seeds")
+Results = dict[str, dict[str, float]]
+
+
+@dataclass(frozen=True)
+class Run:
+    architecture: str
+    data: str
+    train: str = "train"
+    english: bool = False
+    settings: dict[str, Any] = field(default_factory=dict)
+    published: str = ""
+    comparable: str = ""
+    variant: str = ""
+    recipe: str = "default"
+    seed: int = 0
+
+    def choose_settings(self) -> Settings:
+        return choose_settings(self.architecture, self.recipe, **self.settings)
+
+    @property
+    def key(self) -> str:
+        """It changes with the settings, so a result never outlives its recipe."""
+        if self.architecture == "svm":
+            return f"svm {self.data}"
+        digest = hashlib.sha256(self.choose_settings().model_dump_json().encode()).hexdigest()[:8]
+        return f"{self.architecture} {self.data}/{self.train} {digest} seed {self.seed}"
+
+    @property
+    def svm(self) -> "Run":
+        return Run("svm", self.data, english=self.english)
+
+    @property
+    def seeds(self) -> list["Run"]:
+        return [replace(self, seed=seed) for seed in range(3)]
+
+
+def execute(run: Run, data: Path, vectors: list[str]) -> dict[str, float]:
+    paths = (data / run.data / f"{name}.tsv.gz" for name in (run.train, "dev", "test"))
+    train, dev, test = (read_labelled(path, Columns()) if path.exists() else None for path in paths)
+    started = time.perf_counter()
+    with threadpool_limits(1), tempfile.TemporaryDirectory() as out:
+        if run.architecture == "svm":
+            predicted = predict_with_svm(train.texts, train.labels, test.texts, run.english)
+            figures = {"test": measure(test.labels, predicted)}
+        else:
+            settings = run.choose_settings()
+            # The default recipe joins all files in one table; a paper has one file for each.
+            joins = run.recipe == "default" and "channels" not in run.settings
+            files = vectors if joins else vectors[: settings.table_count]
+            knowledge = Knowledge(files if run.english else ())
+            plan = Plan(run.architecture, settings, knowledge, run.seed, threads=1)
+            figures = train_model(plan, Path(out), train, dev, test)
+    accuracies = {split: round(100 * each.accuracy, 2) for split, each in figures.items()}
+    return accuracies | {"seconds": round(time.perf_counter() - started)}
+
+
+def rows_of(study: Run, ablations: dict[str, Any], results: Results) -> list[Run]:
+    """The study's recipes, then its ablations with the better of those that have run."""
+    recipes = [study, replace(study, recipe="paper")]
+    best = max(recipes, key=lambda run: results.get(run.key, {}).get("dev", 0))
+    return recipes + [
+        replace(best, variant=name, settings=best.settings | changes, published="", comparable="")
+        for name, changes in ablations.get(study.architecture, {}).items()
+    ]
+
+
+def runs_of(stage: str, rows: list[Run], results: Results) -> list[Run]:
+    if stage == "seeds":
+        done = (row for row in rows if row.key in results)
+        quick = (row for row in done if results[row.key]["seconds"] < QUICK_SECONDS)
+        return [run for row in quick for run in row.seeds]
+    return {"default": [rows[0].svm, rows[0]], "paper": rows[1:2], "ablations": rows[2:]}[stage]
+
+
+def table_lines(rows: list[Run], results: Results) -> Iterator[str]:
+    yield "| model | data | recipe | dev | test | SVM | published | comparable | seconds |"
+    yield "|---" * 9 + "|"
+    for row in rows:
+        if not (done := [results[run.key] for run in row.seeds if run.key in results]):
+            continue
+        tests = [each["test"] for each in done]
+        spread = f" ({min(tests):.1f} to {max(tests):.1f}, {len(done)} seeds)" * (len(done) > 1)
+        cells = [
+            f"`{row.architecture}` {row.variant}".strip(),
+            row.data + " phrases" * (row.train == "train_phrases"),
+            row.recipe,
+            f"{mean(each['dev'] for each in done):.1f}" if "dev" in done[0] else "",
+            f"{mean(tests):.1f}{spread}",
+            f"{results[row.svm.key]['test']:.1f}" if row.svm.key in results else "",
+            row.published,
+            row.comparable,
+            f"{mean(each['seconds'] for each in done):.0f}",
+        ]
+        yield f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="a folder of data sets; missing ones are skipped")
+    parser.add_argument("vectors", type=Path, help="a folder with the English vector files")
+    parser.add_argument("--studies", type=Path, default=HERE / "papers.toml")
+    parser.add_argument("--results", type=Path, default=HERE / "papers.jsonl")
+    parser.add_argument(
+        "--stages", nargs="*", choices=STAGES, default=STAGES, help="none: only print"
+    )
+    parser.add_argument("--only", nargs="+", help="architectures and data sets to run")
+    parser.add_argument("--workers", type=int, default=usable_cores())
+    arguments = parser.parse_args()
+    plan = tomllib.loads(arguments.studies.read_text("utf-8"))
+    vectors = [str(arguments.vectors / name) for name in plan["vectors"]["files"]]
+    studies = [Run(**each) for each in plan["studies"] if (arguments.data / each["data"]).is_dir()]
+    chosen = [
+        s for s in studies if not arguments.only or {s.architecture, s.data} & set(arguments.only)
+    ]
+    arguments.results.touch()
+    results = {
+        each["run"]: each for each in map(json.loads, arguments.results.read_bytes().splitlines())
+    }
+    with ProcessPoolExecutor(arguments.workers, get_context("spawn")) as workers:
+        for stage in arguments.stages:
+            rows = (rows_of(study, plan["ablations"], results) for study in chosen)
+            runs = {run.key: run for own in rows for run in runs_of(stage, own, results)}
+            started = {
+                workers.submit(execute, run, arguments.data, vectors): key
+                for key, run in runs.items()
+                if key not in results
+            }
+            for finished in as_completed(started):
+                results[started[finished]] = entry = {"run": started[finished], **finished.result()}
+                with arguments.results.open("a", encoding="utf-8") as file:
+                    print(json.dumps(entry), file=file)
+    rows = [row for study in studies for row in rows_of(study, plan["ablations"], results)]
+    print(*table_lines(rows, results), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,56 @@
+"""Puts a model's weights, which belong to ids, back on the caller's own tokens."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate, chain, islice
+
+import numpy as np
+
+from fenlei.engine import Floats
+from fenlei.results import Offsets, Token
+from fenlei.tokenizer import Tokenizer, cut_pieces
+from fenlei.tokenizer.vocabulary import Vocabulary
+
+_replace_surrogates = re.compile("[\ud800-\udfff]").sub
+
+
+def weigh_tokens(
+    text: str, weights: list[Floats], offsets: Offsets, tokenizer: Tokenizer, vocabulary: Vocabulary
+) -> Iterator[list[Token]]:
+    """The text's tokens, a piece at a time. Each window has an equal share of the weight."""
+    if not weights:
+        return
+    remaining = chain.from_iterable(each.tolist() for each in weights)
+    offset = 0
+    for piece in cut_pieces(text):
+        piece = _replace_surrogates("\ufffd", piece)
+        positions = _positions(piece, offset, offsets)
+        offset = positions[-1]
+        tokens = []
+        for word, (start, end) in zip(*tokenizer.locate(piece), strict=True):
+            count = vocabulary.count_ids(word)
+            weight = next(remaining) if count == 1 else sum(islice(remaining, count))
+            tokens.append(
+                Token(piece[start:end], positions[start], positions[end], weight / len(weights))
+            )
+        yield tokens
+
+
+def join_matrices(matrices: list[Floats], id_counts: list[int]) -> list[list[float]]:
+    """Attention from token to token. There is none between windows, or to or from a stop word."""
+    owners = np.repeat(np.arange(len(id_counts)), id_counts)
+    joined = np.zeros((len(id_counts), len(id_counts)))
+    start = 0
+    for matrix in matrices:
+        own = owners[start : start + len(matrix)]
+        np.add.at(joined, np.ix_(own, own), matrix)
+        start += len(matrix)
+    rows: list[list[float]] = (joined / np.maximum(id_counts, 1)[:, None]).tolist()
+    return rows
+
+
+def _positions(piece: str, offset: int, offsets: Offsets) -> range | list[int]:
+    """The caller's offset for each position in the piece, its end included."""
+    if offsets == "utf16" and max(piece, default="") > "\uffff":
+        return list(accumulate((1 + (each > "\uffff") for each in piece), initial=offset))
+    return range(offset, offset + len(piece) + 1)

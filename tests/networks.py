@@ -1,0 +1,48 @@
+"""Untrained networks whose every parameter matters."""
+
+import numpy as np
+import torch
+
+from fenlei_training.architectures import ARCHITECTURES
+from fenlei_training.config import choose_settings
+from fenlei_training.word_table import WordTable
+
+# Each paper's model, then its ablations.
+VARIANTS = [
+    ("mwmpcnn", {}),
+    ("mwmpcnn", {"widths": [3]}),
+    ("mwmpcnn", {"pooling": "max"}),
+    ("iablstm", {}),
+    ("iablstm", {"pooling": "mean"}),
+    ("iablstm", {"pooling": "last"}),
+    ("iablstm", {"directions": 1}),
+    ("iablstm", {"directions": 1, "pooling": "last"}),
+    ("at-doucnn", {}),
+    ("at-doucnn", {"channels": 1}),
+    ("at-doucnn", {"attention": False}),
+    ("textcnn", {}),
+    ("dac-rnn", {}),
+    ("dac-rnn", {"attention": False}),
+    ("dac-rnn", {"channels": "recurrent"}),
+    ("dac-rnn", {"channels": "convolutional"}),
+    ("cnnsvm", {}),
+    ("cnnsvm", {"head": "softmax"}),
+    ("cnnsvm", {"head": "naive-bayes"}),
+]
+
+
+def random_network(name, words, vector_width, labels=5, **changes):
+    """A second table is a little narrower than the first."""
+    torch.manual_seed(0)
+    settings = choose_settings(name, **changes)
+    random = np.random.default_rng(0)
+    tables = []
+    for channel in range(settings.table_count):
+        vectors = random.normal(size=(words, vector_width - channel)).astype(np.float32)
+        vectors[0] = 0
+        tables.append(WordTable(vectors, {}, 0))
+    network = ARCHITECTURES[name].network(settings, tables, labels)
+    for parameter_name, parameter in network.named_parameters():
+        if "bias" in parameter_name:
+            parameter.data.normal_(0, 0.3)
+    return network.eval()

@@ -1,0 +1,43 @@
+"""Chooses an architecture's settings: its recipe, then a config file, then options."""
+
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from fenlei.errors import SettingError, listed, quoted
+from fenlei.tables.files import read_lines
+from fenlei_training.architectures import ARCHITECTURES
+from fenlei_training.settings import Settings
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads("\n".join(line.rstrip("\r\n") for line in read_lines(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise SettingError(
+            f"{quoted(path)} is not TOML: {error}. Write one setting a line, such as epochs = 10."
+        ) from error
+
+
+def choose_settings(architecture: str, recipe: str = "default", /, **changes: Any) -> Settings:
+    if architecture not in ARCHITECTURES:
+        raise SettingError(
+            f"--arch {quoted(architecture)} is not one of {listed(list(ARCHITECTURES))}."
+        )
+    kind = ARCHITECTURES[architecture].settings
+    known = sorted(kind.model_fields)
+    for name in changes:
+        if name not in known:
+            close = get_close_matches(name, known, n=1)
+            remedy = f"Did you mean {close[0]!r}?" if close else f"It has: {', '.join(known)}."
+            raise SettingError(f"{architecture} has no setting {quoted(name)}. {remedy}")
+    try:
+        return kind(**(kind.paper if recipe == "paper" else {}) | changes)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise SettingError(
+            f"Setting {fault['loc'][0]!r} cannot be {quoted(fault['input'])}: {fault['msg']}."
+        ) from error

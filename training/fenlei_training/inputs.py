@@ -1,0 +1,123 @@
+"""Turns the user's rows, corpus, word lists and vectors into what a network is trained on."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fenlei.errors import DataError, SettingError, quoted
+from fenlei.tables.columns import Columns
+from fenlei.tables.files import read_lines
+from fenlei.tables.labelled import Labelled, join_text
+from fenlei.tables.reading import read_table
+from fenlei.tokenizer import Tokenizer, TokenizerSettings
+from fenlei.tokenizer.vocabulary import Vocabulary
+from fenlei_training.batches import Encoded
+from fenlei_training.examples import prepare_examples, share_words
+from fenlei_training.settings import Settings
+from fenlei_training.splitting import Example
+from fenlei_training.vectors import build_tables, choose_sources
+from fenlei_training.vectors.files import read_vectors
+from fenlei_training.vocabulary import build_vocabulary, count_words
+from fenlei_training.word_lists import built_in_stop_words, read_stop_words, read_user_words
+from fenlei_training.word_table import WordTable
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """What the user gives beside labelled rows."""
+
+    vectors: Sequence[str] = ()
+    corpus: Sequence[Path] = ()
+    user_dict: Path | None = None
+    stop_words: Path | None = None
+
+
+@dataclass
+class Inputs:
+    tokenizer: Tokenizer
+    vocabulary: Vocabulary
+    labels: list[str]
+    tables: list[WordTable]
+    vector_names: list[str]
+    train: Encoded
+    dev: Encoded
+    dev_rows: list[Example]
+
+
+def prepare_inputs(
+    data: Labelled, dev: Labelled | None, knowledge: Knowledge, settings: Settings, seed: int
+) -> Inputs:
+    sources = choose_sources(knowledge.vectors, settings)
+    if knowledge.corpus and not {"skip-gram", "cbow"}.intersection(sources):
+        raise SettingError(
+            "--corpus is for learning vectors. Add --vectors skip-gram, or leave it out."
+        )
+    tokenizer = _make_tokenizer(knowledge, settings)
+    train_rows, dev_rows = prepare_examples(data, dev, tokenizer)
+    texts = (text for path in knowledge.corpus for text in _read_corpus(path, data.text_columns))
+    corpus = list(share_words(map(tokenizer.words, texts)))
+    counts = count_words(row.words for row in train_rows)
+    files = {
+        path: read_vectors(path, counts, settings.max_words)
+        for path in sources
+        if isinstance(path, Path)
+    }
+    for path, found in files.items():
+        share = sum(count for word, count in counts.items() if word in found) / counts.total()
+        logger.info(f"{quoted(path)} has vectors for {share:.0%} of the training texts' tokens")
+    vocabulary = build_vocabulary(
+        counts, count_words(corpus), list(files.values()), tokenizer.settings.stop_words, settings
+    )
+    labels = sorted({row.label for row in train_rows})
+    train = _encode(train_rows, vocabulary, labels)
+    unlabelled = train.texts + list(map(vocabulary.look_up, corpus))
+    return Inputs(
+        tokenizer,
+        vocabulary,
+        labels,
+        build_tables(sources, files, unlabelled, vocabulary, settings, seed),
+        [source.name if isinstance(source, Path) else source for source in sources],
+        train,
+        _encode(dev_rows, vocabulary, labels),
+        dev_rows,
+    )
+
+
+def _make_tokenizer(knowledge: Knowledge, settings: Settings) -> Tokenizer:
+    if knowledge.user_dict and settings.segmenter not in ("rjieba", "jieba"):
+        raise SettingError("--user-dict needs --segmenter rjieba or jieba.")
+    user_words = read_user_words(knowledge.user_dict) if knowledge.user_dict else {}
+    stop_words = built_in_stop_words() if settings.remove_stop_words else []
+    if knowledge.stop_words:
+        stop_words = read_stop_words(knowledge.stop_words)
+    return Tokenizer(
+        TokenizerSettings(
+            segmenter=settings.segmenter, user_words=user_words, stop_words=stop_words
+        )
+    )
+
+
+def _read_corpus(path: Path, text_columns: list[str]) -> list[str]:
+    """A table's texts, or any other file's lines."""
+    if {".csv", ".tsv"}.intersection(suffix.lower() for suffix in path.suffixes):
+        columns = Columns(remembered_text=text_columns)
+        table = read_table(path, columns)
+        text_at = columns.find_text(table.header, table.where)
+        texts = [join_text(cells, text_at) for _, cells in table.rows]
+    else:
+        texts = read_lines(path)
+    if not any(map(str.strip, texts)):
+        raise DataError(f"{quoted(path)} has no text. Write one on each line.")
+    return texts
+
+
+def _encode(rows: list[Example], vocabulary: Vocabulary, labels: list[str]) -> Encoded:
+    """Leaves out rows with another label: no epoch is better than another on those."""
+    position = {label: index for index, label in enumerate(labels)}
+    known = [row for row in rows if row.label in position]
+    return Encoded(
+        [vocabulary.look_up(row.words) for row in known], [position[row.label] for row in known]
+    )

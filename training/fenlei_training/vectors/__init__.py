@@ -1,0 +1,87 @@
+"""The word tables that training starts from."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+
+from fenlei.engine import Floats
+from fenlei.errors import SettingError
+from fenlei.tokenizer.vocabulary import PADDING_ID, Vocabulary
+from fenlei_training.settings import Settings, VectorMethod
+from fenlei_training.vectors.learning import learn_vectors
+from fenlei_training.vocabulary import spell_words
+from fenlei_training.word_table import WordTable
+
+logger = logging.getLogger(__name__)
+
+# A file, or the name of a method.
+Source = Path | str
+# Next to the vectors that were found, those of missing words start this small.
+_MISSING_SPREAD = 0.2
+
+
+def choose_sources(given: Sequence[str], settings: Settings) -> list[Source]:
+    """One source for each table, or several to join in a network's only table."""
+    sources: list[Source] = [
+        each if each in get_args(VectorMethod) else Path(each) for each in given
+    ]
+    if 1 < settings.table_count < len(sources):
+        raise SettingError(f"This architecture takes at most {settings.table_count} --vectors.")
+    while len(sources) < settings.table_count:
+        method = settings.vector_method if sources != ["random"] else "random"
+        if method != "random" and method in sources:
+            method = "cbow" if method == "skip-gram" else "skip-gram"
+        sources.append(method)
+    return sources
+
+
+def build_tables(
+    sources: list[Source],
+    files: Mapping[Path, Mapping[str, Floats]],
+    texts: list[list[int]],
+    vocabulary: Vocabulary,
+    settings: Settings,
+    seed: int,
+) -> list[WordTable]:
+    random = np.random.default_rng(seed)
+    parts = []
+    for source in sources:
+        found: Mapping[str, Floats] = {}
+        if isinstance(source, Path):
+            found = files[source]
+        elif source != "random":
+            logger.info("Learning %s word vectors from %s texts", source, f"{len(texts):,}")
+            found = learn_vectors(texts, vocabulary, source, settings, seed)
+        parts.append(_fill_table(found, vocabulary, settings, random))
+    from_file = [isinstance(source, Path) for source in sources]
+    if settings.table_count == 1:
+        parts, from_file = [np.hstack(parts)], [any(from_file)]
+    spellings = spell_words(vocabulary)
+    return [
+        WordTable(part, spellings, settings.character_share, is_from_file)
+        for part, is_from_file in zip(parts, from_file, strict=True)
+    ]
+
+
+def _fill_table(
+    found: Mapping[str, Floats],
+    vocabulary: Vocabulary,
+    settings: Settings,
+    random: np.random.Generator,
+) -> Floats:
+    rows = [row for row, word in enumerate(vocabulary.words) if word in found]
+    known = np.array([found[vocabulary.words[row]] for row in rows], np.float32)
+    width = known.shape[1] if rows else settings.vector_width
+    table = random.standard_normal((len(vocabulary), width), np.float32) * np.float32(0.1)
+    if rows:
+        if settings.vector_scale != "keep":
+            known -= known.mean(axis=0)
+            known *= settings.vector_scale / (known.std() + 1e-9)
+        spread = _MISSING_SPREAD * known.std() if settings.missing_vectors == "random" else 0
+        table *= 10 * spread
+        table[rows] = known
+    table[PADDING_ID] = 0
+    return table
