@@ -74,6 +74,7 @@ def test_mistakes_get_one_line(folder, reviews, tmp_path):
         (("predict", folder, reviews, "--text-column", "body"), ["'body'", "'text'"]),
         (("predict", folder, reviews, "--out", tmp_path / "x.pdf"), [".csv"]),
         (("predict", folder, reviews, "--out", tmp_path / "no" / "x.csv"), ["--out"]),
+        (("train", reviews, "--out", "x" * 300), ["too long"]),
         (("classify",), ["--help"]),
     ]:
         assert_refused(run(*arguments), *words)

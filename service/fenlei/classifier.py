@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 from typing import Self, get_args
 
@@ -36,6 +36,7 @@ class Classifier:
         self.labels = manifest.labels
         self.device = engine.device
         self.engine = engine
+        self._window = manifest.window
         self._label_array = np.array(manifest.labels, object)
         self._tokenizer = Tokenizer(manifest.tokenizer)
         self._vocabulary = Vocabulary(words, manifest.tokenizer.stop_words)
@@ -85,7 +86,7 @@ class Classifier:
                 results.append(self.explain(text, scored, result, tokens, matrix))
         return results
 
-    def _score_texts(self, job: Job, texts: list[str], top_k: int) -> Iterator[list[Scored]]:
+    def _score_texts(self, job: Job, texts: list[str], top_k: int) -> list[list[Scored]]:
         # Stage by stage, so that each stage's tables stay in the CPU's cache.
         words = list(map(self._tokenizer.words, texts))
         windows = list(map(self.split, map(self._vocabulary.look_up, words)))
@@ -98,7 +99,7 @@ class Classifier:
 
     def split(self, ids: list[int]) -> list[Window]:
         """A text's windows; none if the model knows nothing in it."""
-        return split_windows(ids, self.manifest.window) if self._vocabulary.knows_any(ids) else []
+        return split_windows(ids, self._window) if self._vocabulary.knows_any(ids) else []
 
     def score(self, job: Job, windows: list[Window], top_k: int) -> list[Scored]:
         """Run windows of any texts. Ranking them here costs far less than text by text."""
@@ -145,22 +146,17 @@ class Classifier:
             return explained
         matrices = [details[1][:length, :length] for *_, length, details in scored]
         words = self._tokenizer.words(text) if scored else []
-        rows = (
-            join_matrices(matrices, list(map(self._vocabulary.count_ids, words))) if words else []
-        )
-        return MatrixResult(**vars(explained), matrix=rows)
+        id_counts = np.fromiter(map(self._vocabulary.count_ids, words), np.int64)
+        return MatrixResult(**vars(explained), matrix=join_matrices(matrices, id_counts))
 
     def count_tokens(self, text: str) -> int:
         return len(self._tokenizer.words(text))
 
 
-def regroup(scored: list[Scored], windows: Iterable[list[Window]]) -> Iterator[list[Scored]]:
+def regroup(scored: list[Scored], windows: Iterable[list[Window]]) -> list[list[Scored]]:
     """Hand each owner of some windows its part of their joined outputs."""
-    start = 0
-    for own in windows:
-        end = start + len(own)
-        yield scored[start:end]
-        start = end
+    bounds = pairwise(accumulate(map(len, windows), initial=0))
+    return [scored[start:end] for start, end in bounds]
 
 
 def _checked_slices(texts: Iterable[str], top_k: int, min_score: float) -> Iterator[list[str]]:

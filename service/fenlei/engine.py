@@ -74,11 +74,8 @@ class Engine:
     def run(self, job: Job, windows: Sequence[Window]) -> tuple[Floats, list[Details]]:
         """Each window's logits, and its details, which are empty for `classify`."""
         lengths, most_padding = list(map(len, windows)), _MOST_PADDING[self.device]
-        if (
-            0
-            < len(lengths) * max(lengths, default=0)
-            <= min(self.most_tokens, sum(lengths) + most_padding)
-        ):
+        padded = len(lengths) * max(lengths, default=0)
+        if 0 < padded <= min(self.most_tokens, sum(lengths) + most_padding):
             return self._run_padded(job, windows)
         logits = np.empty((len(windows), self._label_count), np.float32)
         details: list[Details] = [()] * len(windows)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import accumulate, chain, islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fenlei.engine import Floats
 from fenlei.results import Offsets, Token
@@ -36,7 +37,7 @@ def weigh_tokens(
         yield tokens
 
 
-def join_matrices(matrices: list[Floats], id_counts: list[int]) -> list[list[float]]:
+def join_matrices(matrices: list[Floats], id_counts: NDArray[np.int64]) -> list[list[float]]:
     """Attention from token to token. There is none between windows, or to or from a stop word."""
     owners = np.repeat(np.arange(len(id_counts)), id_counts)
     joined = np.zeros((len(id_counts), len(id_counts)))

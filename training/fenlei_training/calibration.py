@@ -9,7 +9,7 @@ def fit_logit_scale(logits: Tensor, labels: Tensor) -> float:
     """The factor with the lowest cross-entropy on the dev split."""
     # A dev split with no mistake in it is still no proof that there will be none.
     doubt = 1 / (len(labels) + 2)
-    scales = torch.logspace(-2, 2, 161).tolist()
+    scales = torch.logspace(-2, 1.3, 133).tolist()
     losses = [
         functional.cross_entropy(logits * each, labels, label_smoothing=doubt) for each in scales
     ]

@@ -52,7 +52,11 @@ def main() -> None:
     try:
         sys.exit(build_app()(sys.argv[1:] or ["--help"], "fenlei", standalone_mode=False))
     except typer.TyperException as error:
-        print(f"Error: {error.format_message()} Add --help for the options.", file=sys.stderr)
+        cause = error.format_message()
+        stop = "" if cause.endswith((".", "?")) else "."
+        print(f"Error: {cause}{stop} Add --help for the options.", file=sys.stderr)
         sys.exit(error.exit_code)
     except FenleiError as error:
         sys.exit(f"Error: {error}")
+    except OSError as error:
+        sys.exit(f"Error: {error}. Check the path, its permissions and the free space.")

@@ -38,7 +38,7 @@ class ServedModel:
     async def answer(
         self, job: Job, request: ClassifyRequest, texts: list[str], size: int
     ) -> bytes:
-        results: Any
+        results: Any  # Results, or a fragment of JSON that already holds them.
         if size <= SMALL_REQUEST:
             results = await self._answer_slice(job, request, texts)
         elif request.texts is None:

@@ -52,7 +52,7 @@ class Cnnsvm(Network):
         return self.head(self.dropout(features)), as_weights(credit, mask)
 
     def _features(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        activations = self.convolution(self.input_dropout(self.tables[0](ids))).relu() * mask
+        activations = self.convolution.rectified(self.input_dropout(self.tables[0](ids)), mask)
         following = torch.cat([activations[:, 1:], activations[:, :1] * 0], 1)
         # Each pair's maximum stands at its first position, and the second is masked out.
         halves = mask.cumsum(1) / 2

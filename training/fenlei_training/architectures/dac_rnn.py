@@ -63,8 +63,8 @@ class ConvolutionalChannel(nn.Module):
         self.attention = Attention(inputs, settings.attention_width) if settings.attention else None
 
     def forward(self, vectors: Tensor, mask: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
-        first = self.first(vectors).relu() * mask
-        parts = [first, self.second(first).relu() * mask, self.second(vectors).relu() * mask]
+        first = self.first.rectified(vectors, mask)
+        parts = [first, self.second.rectified(first, mask), self.second.rectified(vectors, mask)]
         credit = mask
         if self.attention is not None:
             scores = torch.cat([self.attention.score(part) for part in parts], 2) + (mask - 1) * 1e9

@@ -60,7 +60,7 @@ class Mwmpcnn(Network):
     def forward(self, ids: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
         mask = token_mask(ids)
         vectors = self.input_dropout(self.tables[0](ids))
-        activations = self.convolution(vectors).relu() * mask  # [batch, length, filters]
+        activations = self.convolution.rectified(vectors, mask)  # [batch, length, filters]
         # Pooling every filter both ways costs less than copying the two halves apart.
         maxima, means = activations.amax(1), activations.sum(1) / lengths.float().unsqueeze(1)
         pooled = maxima * self.takes_max + means * (1 - self.takes_max)

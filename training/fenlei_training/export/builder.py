@@ -70,7 +70,8 @@ class WeightsFile:
         self._places: dict[str, tuple[int, Array]] = {}
         for name, array in sorted(constants.items()):
             if array.size > _LARGEST_INLINE and array.dtype == np.float32:
-                half = array.astype(np.float16)
+                with np.errstate(over="ignore"):
+                    half = array.astype(np.float16)
                 stored = half if np.array_equal(half, array) else array
                 content += bytes(-len(content) % _ALIGNMENT)
                 self._places[name] = (len(content), stored)

@@ -3,23 +3,31 @@
 import numpy as np
 
 from fenlei_training.export.builder import Array, GraphBuilder
-from fenlei_training.export.folding import Folder, Lookup
+from fenlei_training.export.folding import Folder
 
 _TO_THE_END = np.iinfo(np.int64).max
+
+
+def add_rectified_convolution(
+    graph: GraphBuilder, folder: Folder, vectors: str, mask: str, kernels: list[Array], bias: Array
+) -> str:
+    # Padding looks up a row so low that ReLU makes it zero.
+    if folded := _fold_together(graph, folder, vectors, kernels, bias, at_padding=-1e30):
+        return graph.add("Relu", folded)
+    summed = add_convolution(graph, folder, vectors, kernels, bias)
+    return graph.add("Mul", graph.add("Relu", summed), mask)
 
 
 def add_convolution(
     graph: GraphBuilder, folder: Folder, vectors: str, kernels: list[Array], bias: Array
 ) -> str:
-    # A look-up costs more for each row than for each byte, so all widths share one if they fit.
-    joined_kernel = _as_one_kernel(kernels)
-    if lookup := folder.claim(vectors, sum(tap.shape[1] for tap in _trim_taps(joined_kernel))):
-        return _add_folded(graph, folder, lookup, joined_kernel, bias)
+    if folded := _fold_together(graph, folder, vectors, kernels, bias):
+        return folded
     outputs = []
     for kernel, own_bias in zip(kernels, np.split(bias, len(kernels)), strict=True):
         width, inputs, filters = kernel.shape
-        if lookup := folder.claim(vectors, width * filters):
-            outputs.append(_add_folded(graph, folder, lookup, kernel, own_bias))
+        if folded := _fold_together(graph, folder, vectors, [kernel], own_bias):
+            outputs.append(folded)
         else:
             joined = graph.add("Concat", *_shifted(graph, vectors, np.float32(0), width), axis=2)
             product = graph.add("MatMul", joined, kernel.reshape(width * inputs, filters))
@@ -46,14 +54,24 @@ def _trim_taps(kernel: Array) -> list[Array]:
     ]
 
 
-def _add_folded(
-    graph: GraphBuilder, folder: Folder, lookup: Lookup, kernel: Array, bias: Array
-) -> str:
+def _fold_together(
+    graph: GraphBuilder,
+    folder: Folder,
+    vectors: str,
+    kernels: list[Array],
+    bias: Array,
+    at_padding: float = 0,
+) -> str | None:
+    """A look-up costs more for each row than for each byte, so all widths share each tap's."""
+    taps = _trim_taps(_as_one_kernel(kernels))
+    lookup = folder.claim(vectors, sum(tap.shape[1] for tap in taps))
+    if lookup is None:
+        return None
     whole: list[str] = []
     halves: list[str] = []
-    shifted = _shifted(graph, lookup.ids, np.int64(0), len(kernel))
-    for ids, tap in zip(shifted, _trim_taps(kernel), strict=True):
-        rows = folder.gather(lookup.table, ids, tap, bias if ids == lookup.ids else None)
+    for ids, tap in zip(_shifted(graph, lookup.ids, np.int64(0), len(taps)), taps, strict=True):
+        is_centre = ids == lookup.ids
+        rows = folder.gather(lookup.table, ids, tap, bias if is_centre else None, at_padding)
         (whole if tap.shape[1] == len(bias) else halves).append(rows)
     if halves:
         outer = graph.add("Sum", *halves)

@@ -38,13 +38,17 @@ class Folder:
         self._bytes_left -= cost
         return lookup
 
-    def gather(self, table: Array, ids: str, matrix: Array, bias: Array | None = None) -> str:
-        """`table[ids] @ matrix + bias`, but zero at padding."""
+    def gather(
+        self, table: Array, ids: str, matrix: Array, bias: Array | None, at_padding: float = 0
+    ) -> str:
+        """`table[ids] @ matrix`. With a bias, that is added, and padding gives `at_padding`."""
         graph = self._graph
         if bias is None:
             return graph.add("Gather", graph.add("MatMul", table, matrix), ids)
-        real = (np.arange(len(table)) > 0).astype(np.float32)[:, None]
-        # The bias as one more row of the matrix, so that loading makes no second large table.
-        wide = graph.add("Concat", table, real, axis=1)
-        tall = graph.add("Concat", matrix, bias[None], axis=0)
+        # Both as further rows of the matrix, so that loading makes no second large table.
+        is_real = np.arange(len(table)) > 0
+        choices = np.stack([is_real, ~is_real], axis=1).astype(np.float32)
+        offsets = np.stack([bias, np.full_like(bias, at_padding)])
+        wide = graph.add("Concat", table, choices, axis=1)
+        tall = graph.add("Concat", matrix, offsets, axis=0)
         return graph.add("Gather", graph.add("MatMul", wide, tall), ids)

@@ -5,7 +5,7 @@ from onnx import GraphProto, NodeProto, helper, numpy_helper
 
 from fenlei.bundle import Device
 from fenlei_training.export.builder import GraphBuilder
-from fenlei_training.export.convolution import add_convolution
+from fenlei_training.export.convolution import add_convolution, add_rectified_convolution
 from fenlei_training.export.folding import Folder
 from fenlei_training.export.recurrence import add_recurrence
 from fenlei_training.layers.tracing import DOMAIN
@@ -40,6 +40,9 @@ def _add(
     if (node.domain, node.op_type) == (DOMAIN, "Convolution"):
         bias, *kernels = (graph.constants[name] for name in inputs[1:])
         return [add_convolution(graph, folder, inputs[0], kernels, bias)]
+    if (node.domain, node.op_type) == (DOMAIN, "RectifiedConvolution"):
+        bias, *kernels = (graph.constants[name] for name in inputs[2:])
+        return [add_rectified_convolution(graph, folder, inputs[0], inputs[1], kernels, bias)]
     if (node.domain, node.op_type) == (DOMAIN, "Recurrence"):
         parameters = [graph.constants[name] for name in inputs[2:]]
         return [add_recurrence(graph, folder, inputs[0], inputs[1], parameters, device)]

@@ -62,3 +62,10 @@ class Convolution(nn.Module):
 
     def forward(self, vectors: Tensor) -> Tensor:
         return convolve(vectors, list(self.kernels), self.bias)
+
+    def rectified(self, vectors: Tensor, mask: Tensor) -> Tensor:
+        """After ReLU, and zero at padding. As one node, its folded form needs no mask."""
+        if torch.onnx.is_in_onnx_export():
+            inputs = (vectors, mask, self.bias, *self.kernels)
+            return one_node("RectifiedConvolution", self.width, *inputs)
+        return self.forward(vectors).relu() * mask
