@@ -9,6 +9,7 @@ from fenlei.errors import SettingError
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.config import choose_settings
 from fenlei_training.optimizers import Optimizers
+from fenlei_training.sizing import with_sizes
 
 
 def test_a_change_wins_over_the_recipe():
@@ -31,6 +32,14 @@ def test_a_change_wins_over_the_recipe():
 def test_a_wrong_setting_is_an_error(changes, message):
     with pytest.raises(SettingError, match=message):
         choose_settings("mwmpcnn", **changes)
+
+
+def test_long_texts_get_no_adversarial_step_unless_it_is_asked_for():
+    short, long = [[2] * 20] * 100, [[2] * 200] * 100
+    assert with_sizes(choose_settings("mwmpcnn"), short).adversarial_step > 0
+    assert with_sizes(choose_settings("mwmpcnn"), long).adversarial_step == 0
+    asked = choose_settings("mwmpcnn", adversarial_step=0.07)
+    assert with_sizes(asked, long).adversarial_step == 0.07
 
 
 def test_the_docs_name_every_setting():

@@ -42,19 +42,6 @@ class Fitted:
     best_epoch: int
 
 
-def with_sizes(settings: Settings, train: Encoded) -> Settings:
-    """Fill in what is left to the set's size: larger sets take larger batches and fewer epochs."""
-    tokens = sum(map(len, train.texts))
-    batch_size = min(256, max(16, round(0.7 * math.sqrt(len(train.texts)))))
-    epochs = min(30, max(4, round(30 * (100_000 / tokens) ** 0.8)))
-    return settings.model_copy(
-        update={
-            "batch_size": settings.batch_size or batch_size,
-            "epochs": settings.epochs or epochs,
-        }
-    )
-
-
 class Trainer:
     def __init__(
         self, network: Network, settings: Settings, spellings: dict[int, list[int]], seed: int

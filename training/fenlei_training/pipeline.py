@@ -16,10 +16,11 @@ from fenlei.errors import DeviceError
 from fenlei.tables.labelled import Labelled
 from fenlei.tables.scoring import Figures, evaluate
 from fenlei_training.architectures import ARCHITECTURES
-from fenlei_training.fit import Trainer, with_sizes
+from fenlei_training.fit import Trainer
 from fenlei_training.inputs import Knowledge, prepare_inputs
 from fenlei_training.saving import stage_model
 from fenlei_training.settings import Settings
+from fenlei_training.sizing import with_sizes
 from fenlei_training.vocabulary import spell_words
 
 logger = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ def train_model(
     torch.set_num_threads(plan.threads or min(usable_cores(), 8))
     inputs = prepare_inputs(data, dev, plan.knowledge, plan.settings, plan.seed)
     train, dev_rows, labels = inputs.train, inputs.dev_rows, inputs.labels
-    settings = with_sizes(plan.settings, train)
+    settings = with_sizes(plan.settings, train.texts)
     logger.info(
         f"Training {plan.architecture} on device {device}: {len(train.texts):,} rows and "
         f"{len(dev_rows):,} held out, {len(labels):,} labels, {len(inputs.vocabulary):,} words"
