@@ -72,7 +72,7 @@ class Run:
 def execute(run: Run, data: Path, vectors: list[str]) -> dict[str, float]:
     paths = (data / run.data / f"{name}.tsv.gz" for name in (run.train, "dev", "test"))
     train, dev, test = (read_labelled(path, Columns()) if path.exists() else None for path in paths)
-    started = time.perf_counter()
+    started = time.process_time()
     with threadpool_limits(1), tempfile.TemporaryDirectory() as out:
         if run.architecture == "svm":
             predicted = predict_with_svm(train.texts, train.labels, test.texts, run.english)
@@ -86,7 +86,7 @@ def execute(run: Run, data: Path, vectors: list[str]) -> dict[str, float]:
             plan = Plan(run.architecture, settings, knowledge, run.seed, threads=1)
             figures = train_model(plan, Path(out), train, dev, test)
     accuracies = {split: round(100 * each.accuracy, 2) for split, each in figures.items()}
-    return accuracies | {"seconds": round(time.perf_counter() - started)}
+    return accuracies | {"seconds": round(time.process_time() - started)}
 
 
 def rows_of(study: Run, ablations: dict[str, Any], results: Results) -> list[Run]:

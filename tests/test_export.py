@@ -13,6 +13,7 @@ from fenlei.devices import open_session
 from fenlei.engine import pad_windows
 from fenlei.errors import ModelError
 from fenlei_training.architectures import ARCHITECTURES
+from fenlei_training.calibration import Calibration
 from fenlei_training.export import export
 from fenlei_training.export.folding import FOLDING_BUDGET
 from fenlei_training.export.parity import check_parity
@@ -48,7 +49,7 @@ def untrained(name):
 def exported(request, tmp_path_factory):
     name, budget = request.param
     network, folder = untrained(name), tmp_path_factory.mktemp("export")
-    result = export(network, logit_scale=1.5, budget=budget)
+    result = export(network, Calibration(1.5), budget=budget)
     for file, content in result.files.items():
         (folder / file).write_bytes(content)
     return network, folder, result.graphs, budget

@@ -16,7 +16,7 @@ from torch.nn import functional
 from fenlei.errors import SettingError
 from fenlei_training.architectures.network import Network, WindowFunction
 from fenlei_training.batches import Batch, Encoded, add_noise, plan_batches
-from fenlei_training.calibration import brier_score, fit_logit_scale
+from fenlei_training.calibration import Calibration, brier_score, calibrate
 from fenlei_training.optimizers import Optimizers
 from fenlei_training.settings import Settings
 
@@ -37,7 +37,7 @@ class Epoch:
 @dataclass
 class Fitted:
     network: Network
-    logit_scale: float
+    calibration: Calibration
     epochs: list[Epoch]
     best_epoch: int
 
@@ -59,8 +59,9 @@ class Trainer:
     def fit(self, train: Encoded, dev: Encoded) -> Fitted:
         """Train until the dev split stops improving, and keep the best epoch."""
         most_epochs = self._settings.epochs or 1
-        best = Fitted(self._average, 1.0, [], 0)
+        best = Fitted(self._average, Calibration(), [], 0)
         lowest = math.inf
+        follow_shares = self._settings.follow_dev_shares
         for number in range(1, most_epochs + 1):
             name = f"Epoch {number} of at most {most_epochs}"
             epoch = Epoch(self._run_epoch(train, name))
@@ -70,15 +71,15 @@ class Trainer:
                 best.best_epoch = number
                 continue
             logits, labels = self._logits(self._average, dev), torch.tensor(dev.labels)
-            scale = fit_logit_scale(logits, labels)
+            logits = calibrate(logits, labels, follow_shares).apply(logits)
             epoch.dev_accuracy = float((logits.argmax(1) == labels).float().mean())
-            epoch.dev_brier = brier_score(logits * scale, labels)
+            epoch.dev_brier = brier_score(logits, labels)
             logger.info(
                 "%s: loss %.3f, dev accuracy %.1f%%", name, epoch.loss, 100 * epoch.dev_accuracy
             )
             if epoch.dev_brier < lowest - _SMALLEST_GAIN:
                 lowest = epoch.dev_brier
-                best = Fitted(copy.deepcopy(self._average), 1.0, best.epochs, number)
+                best = Fitted(copy.deepcopy(self._average), Calibration(), best.epochs, number)
             elif number - best.best_epoch >= self._settings.patience:
                 logger.info("Stopping early: epoch %d was the best", best.best_epoch)
                 break
@@ -87,7 +88,7 @@ class Trainer:
         best.network.finish(partial(self._for_each_text, train.texts), train.labels)
         if dev.texts:
             logits = self._logits(best.network, dev)
-            best.logit_scale = fit_logit_scale(logits, torch.tensor(dev.labels))
+            best.calibration = calibrate(logits, torch.tensor(dev.labels), follow_shares)
         return best
 
     def _run_epoch(self, train: Encoded, name: str) -> float:

@@ -46,6 +46,8 @@ def train_model(
     inputs = prepare_inputs(data, dev, plan.knowledge, plan.settings, plan.seed)
     train, dev_rows, labels = inputs.train, inputs.dev_rows, inputs.labels
     settings = with_sizes(plan.settings, train.texts)
+    if dev is None:  # Rows that we hold out have the training rows' shares already.
+        settings = settings.model_copy(update={"follow_dev_shares": False})
     logger.info(
         f"Training {plan.architecture} on device {device}: {len(train.texts):,} rows and "
         f"{len(dev_rows):,} held out, {len(labels):,} labels, {len(inputs.vocabulary):,} words"

@@ -22,7 +22,7 @@ def stage_model(
     folder: Path, fitted: Fitted, tokenizer: Tokenizer, vocabulary: Vocabulary, **fields: Any
 ) -> tuple[Manifest, dict[str, bytes]]:
     """Export into a scratch folder and check it there. `fields` are the manifest's others."""
-    exported = export(fitted.network, fitted.logit_scale)
+    exported = export(fitted.network, fitted.calibration)
     words = json.dumps(vocabulary.words, ensure_ascii=False, indent=0).encode()
     manifest = Manifest(
         method=fitted.network.method,
@@ -39,5 +39,5 @@ def stage_model(
     files = {**exported.files, manifest.vocabulary: words}
     write_model(folder, manifest, files)
     for name in sorted(exported.files.keys() - {exported.weights}):
-        check_parity(folder / name, fitted.network, fitted.logit_scale, manifest.window)
+        check_parity(folder / name, fitted.network, fitted.calibration, manifest.window)
     return manifest, files

@@ -23,6 +23,7 @@ PLAIN: dict[str, Any] = {
     "label_smoothing": 0,
     "adversarial_step": 0,
     "average_weights": False,
+    "follow_dev_shares": False,
     "learning_rate": 0.001,
     "vector_learning_rate": 0.001,
     "file_vector_learning_rate": 0.001,
@@ -76,6 +77,7 @@ class Settings(BaseModel):
     batch_tokens: PositiveInt = 6144
     epochs: PositiveInt | None = None
     patience: PositiveInt = 4
+    follow_dev_shares: bool = True
 
     @property
     def table_count(self) -> int:

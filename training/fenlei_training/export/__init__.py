@@ -10,6 +10,7 @@ import torch
 from fenlei.bundle import Device, Graphs, Job, name_by_content
 from fenlei.engine import pad_windows
 from fenlei_training.architectures.network import Network
+from fenlei_training.calibration import Calibration
 from fenlei_training.export.builder import OPSET, WeightsFile
 from fenlei_training.export.folding import FOLDING_BUDGET
 from fenlei_training.export.lowering import OUTPUTS, lower
@@ -25,10 +26,10 @@ class Exported(NamedTuple):
     has_matrix: bool
 
 
-def export(network: Network, logit_scale: float, budget: int = FOLDING_BUDGET) -> Exported:
+def export(network: Network, calibration: Calibration, budget: int = FOLDING_BUDGET) -> Exported:
     """Rounds the network's weights to half width, in place, which halves the file."""
     traced = _trace(network.cpu().half().float().eval())
-    lowered = {device: lower(traced, device, logit_scale, budget) for device in _DEVICES}
+    lowered = {device: lower(traced, device, calibration, budget) for device in _DEVICES}
     jobs: dict[Job, list[str]] = {
         "classify": OUTPUTS[:1],
         "attention": OUTPUTS[: len(traced.output)],

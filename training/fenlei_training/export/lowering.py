@@ -4,6 +4,7 @@ import numpy as np
 from onnx import GraphProto, NodeProto, helper, numpy_helper
 
 from fenlei.bundle import Device
+from fenlei_training.calibration import Calibration
 from fenlei_training.export.builder import GraphBuilder
 from fenlei_training.export.convolution import add_convolution, add_rectified_convolution
 from fenlei_training.export.folding import Folder
@@ -13,7 +14,7 @@ from fenlei_training.layers.tracing import DOMAIN
 OUTPUTS = ["logits", "weights", "matrix"]
 
 
-def lower(traced: GraphProto, device: Device, logit_scale: float, budget: int) -> GraphBuilder:
+def lower(traced: GraphProto, device: Device, calibration: Calibration, budget: int) -> GraphBuilder:
     """A graph whose outputs are named as in `OUTPUTS`."""
     graph = GraphBuilder()
     folder = Folder(graph, budget)
@@ -22,9 +23,10 @@ def lower(traced: GraphProto, device: Device, logit_scale: float, budget: int) -
         inputs = [names.get(name, name) for name in node.input]
         names.update(zip(node.output, _add(graph, folder, node, inputs, device), strict=True))
     logits, *others = (names[output.name] for output in traced.output)
-    scale = graph.constant(np.float32(logit_scale))
-    graph.nodes.append(helper.make_node("Mul", [logits, scale], ["logits"]))
-    for value, name in zip(others, OUTPUTS[1:], strict=False):
+    logits = graph.add("Mul", logits, np.float32(calibration.scale))
+    if calibration.bias.any():
+        logits = graph.add("Add", logits, calibration.bias.numpy())
+    for value, name in zip([logits, *others], OUTPUTS, strict=False):
         graph.nodes.append(helper.make_node("Identity", [value], [name]))
     return graph
 

@@ -1,0 +1,33 @@
+"""Learns one file of skip-gram vectors from the training texts of several data sets."""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from fenlei.atomic import write_atomically
+from fenlei.tables.columns import Columns
+from fenlei.tables.labelled import read_labelled
+from fenlei.tokenizer import Tokenizer, TokenizerSettings
+from fenlei_training.settings import Settings
+from fenlei_training.vectors.learning import learn_vectors
+from fenlei_training.vocabulary import build_vocabulary, count_words
+
+
+def write_vectors(tables: Iterable[Path], out: Path) -> None:
+    settings = Settings(vector_epochs=5, min_chinese_count=5)
+    tokenizer = Tokenizer(TokenizerSettings())
+    texts = [tokenizer.words(t) for path in tables for t in read_labelled(path, Columns()).texts]
+    vocabulary = build_vocabulary(count_words(texts), Counter(), [], (), settings)
+    vectors = learn_vectors(list(map(vocabulary.look_up, texts)), vocabulary, "skip-gram", settings, 0)
+    with write_atomically(out) as file:
+        for word, vector in vectors.items():
+            file.write(f"{word} {' '.join(f'{each:.4f}' for each in vector)}\n".encode())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="+", type=Path)
+    parser.add_argument("--out", type=Path, required=True)
+    arguments = parser.parse_args()
+    write_vectors(arguments.tables, arguments.out)
