@@ -1,6 +1,5 @@
 """Learns one file of skip-gram vectors from the training texts of several data sets."""
 
-import argparse
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,15 +18,9 @@ def write_vectors(tables: Iterable[Path], out: Path) -> None:
     tokenizer = Tokenizer(TokenizerSettings())
     texts = [tokenizer.words(t) for path in tables for t in read_labelled(path, Columns()).texts]
     vocabulary = build_vocabulary(count_words(texts), Counter(), [], (), settings)
-    vectors = learn_vectors(list(map(vocabulary.look_up, texts)), vocabulary, "skip-gram", settings, 0)
+    vectors = learn_vectors(
+        list(map(vocabulary.look_up, texts)), vocabulary, "skip-gram", settings, 0
+    )
     with write_atomically(out) as file:
         for word, vector in vectors.items():
             file.write(f"{word} {' '.join(f'{each:.4f}' for each in vector)}\n".encode())
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("tables", nargs="+", type=Path)
-    parser.add_argument("--out", type=Path, required=True)
-    arguments = parser.parse_args()
-    write_vectors(arguments.tables, arguments.out)

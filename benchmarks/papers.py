@@ -6,20 +6,19 @@ better on dev; two more seeds of whatever took under two minutes. Each run has o
 
 import argparse
 import hashlib
-import json
-import tempfile
+import re
 import time
 import tomllib
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor, as_completed
 from dataclasses import dataclass, field, replace
-from multiprocessing import get_context
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from linear_baseline import predict_with_svm
-from threadpoolctl import threadpool_limits
+from chinese_vectors import write_vectors
+from linear_baseline import fit_svm
+from resumable import Results, read_results, run_missing
 
 from fenlei.cores import usable_cores
 from fenlei.tables.columns import Columns
@@ -32,8 +31,8 @@ from fenlei_training.settings import Settings
 
 HERE = Path(__file__).parent
 QUICK_SECONDS = 120
+CHINESE_VECTORS = "chinese.txt"
 STAGES = ("default", "paper", "ablations", "seeds")
-Results = dict[str, dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -69,22 +68,23 @@ class Run:
         return [replace(self, seed=seed) for seed in range(3)]
 
 
-def execute(run: Run, data: Path, vectors: list[str]) -> dict[str, float]:
+def execute(run: Run, data: Path, english: list[str], cache: Path) -> dict[str, float]:
     paths = (data / run.data / f"{name}.tsv.gz" for name in (run.train, "dev", "test"))
     train, dev, test = (read_labelled(path, Columns()) if path.exists() else None for path in paths)
     started = time.process_time()
-    with threadpool_limits(1), tempfile.TemporaryDirectory() as out:
-        if run.architecture == "svm":
-            predicted = predict_with_svm(train.texts, train.labels, test.texts, run.english)
-            figures = {"test": measure(test.labels, predicted)}
-        else:
-            settings = run.choose_settings()
+    if run.architecture == "svm":
+        predicted = fit_svm(train.texts, train.labels, run.english).predict(test.texts).tolist()
+        figures = {"test": measure(test.labels, predicted)}
+    else:
+        settings = run.choose_settings()
+        if run.english:
             # The default recipe joins all files in one table; a paper has one file for each.
             joins = run.recipe == "default" and "channels" not in run.settings
-            files = vectors if joins else vectors[: settings.table_count]
-            knowledge = Knowledge(files if run.english else ())
-            plan = Plan(run.architecture, settings, knowledge, run.seed, threads=1)
-            figures = train_model(plan, Path(out), train, dev, test)
+            files = english if joins else english[: settings.table_count]
+        else:  # The papers learn Chinese vectors from the one data set.
+            files = [str(cache / CHINESE_VECTORS)] if run.recipe == "default" else []
+        plan = Plan(run.architecture, settings, Knowledge(files), run.seed, threads=1)
+        figures = train_model(plan, cache / re.sub("[ /]", "_", run.key), train, dev, test)
     accuracies = {split: round(100 * each.accuracy, 2) for split, each in figures.items()}
     return accuracies | {"seconds": round(time.process_time() - started)}
 
@@ -138,32 +138,31 @@ def main() -> None:
     parser.add_argument(
         "--stages", nargs="*", choices=STAGES, default=STAGES, help="none: only print"
     )
-    parser.add_argument("--only", nargs="+", help="architectures and data sets to run")
+    parser.add_argument("--only", nargs="+", default=[""], help='such as trec, or "iablstm trec"')
+    parser.add_argument(
+        "--cache", type=Path, default=HERE / ".cache", help="for vectors and models"
+    )
     parser.add_argument("--workers", type=int, default=usable_cores())
     arguments = parser.parse_args()
     plan = tomllib.loads(arguments.studies.read_text("utf-8"))
-    vectors = [str(arguments.vectors / name) for name in plan["vectors"]["files"]]
+    vectors = [str(arguments.vectors / name) for name in plan["vectors"]["english"]]
     studies = [Run(**each) for each in plan["studies"] if (arguments.data / each["data"]).is_dir()]
-    chosen = [
-        s for s in studies if not arguments.only or {s.architecture, s.data} & set(arguments.only)
-    ]
-    arguments.results.touch()
-    results = {
-        each["run"]: each for each in map(json.loads, arguments.results.read_bytes().splitlines())
-    }
-    with ProcessPoolExecutor(arguments.workers, get_context("spawn")) as workers:
-        for stage in arguments.stages:
-            rows = (rows_of(study, plan["ablations"], results) for study in chosen)
-            runs = {run.key: run for own in rows for run in runs_of(stage, own, results)}
-            started = {
-                workers.submit(execute, run, arguments.data, vectors): key
-                for key, run in runs.items()
-                if key not in results
-            }
-            for finished in as_completed(started):
-                results[started[finished]] = entry = {"run": started[finished], **finished.result()}
-                with arguments.results.open("a", encoding="utf-8") as file:
-                    print(json.dumps(entry), file=file)
+    chosen = [each for each in studies if any(part in each.key for part in arguments.only)]
+    corpus = [arguments.data / name / "train.tsv.gz" for name in plan["vectors"]["chinese_from"]]
+    chinese = arguments.cache / CHINESE_VECTORS
+    if arguments.stages and not chinese.exists() and not all(each.english for each in chosen):
+        arguments.cache.mkdir(parents=True, exist_ok=True)
+        write_vectors(filter(Path.exists, corpus), chinese)
+    for stage in arguments.stages:
+        results = read_results(arguments.results)
+        rows = (rows_of(study, plan["ablations"], results) for study in chosen)
+        jobs = {
+            run.key: partial(execute, run, arguments.data, vectors, arguments.cache)
+            for own in rows
+            for run in runs_of(stage, own, results)
+        }
+        run_missing(jobs, arguments.results, arguments.workers)
+    results = read_results(arguments.results)
     rows = [row for study in studies for row in rows_of(study, plan["ablations"], results)]
     print(*table_lines(rows, results), sep="\n")
 

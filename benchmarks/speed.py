@@ -6,14 +6,12 @@ import os
 import shutil
 import subprocess
 import tempfile
-import time
-from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
-from statistics import median
 
 from servers import serving
+from timing import Figures, alternate, time_python
 from usual_recipe import UsualClassifier, export_usual
 
 from fenlei import Classifier
@@ -21,23 +19,6 @@ from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
 
 HERE = Path(__file__).parent
-Figures = dict[str, float]
-
-
-def alternate(contestants: list[Callable[[], Figures]], rounds: int) -> list[Figures]:
-    """Each contestant's medians. Taking turns spreads a machine's noise over all of them."""
-    runs = [[measure() for measure in contestants] for _ in range(rounds)]
-    return [
-        {name: median(run[name] for run in own) for name in own[0]}
-        for own in zip(*runs, strict=True)
-    ]
-
-
-def time_python(classify: Callable[[list[str]], object], texts: list[str], size: int) -> Figures:
-    started = time.perf_counter()
-    for start in range(0, len(texts), size):
-        classify(texts[start : start + size])
-    return {"rate": len(texts) / (time.perf_counter() - started)}
 
 
 def time_http(port: int, bodies: Path, connections: int, seconds: int, core: int) -> Figures:

@@ -1,4 +1,5 @@
 import pytest
+from encoders import write_encoder
 from samples import write_reviews
 from servers import serving
 
@@ -26,7 +27,8 @@ def models_folder(tmp_path_factory, reviews):
     """A really trained model of each architecture, named after it."""
     folder = tmp_path_factory.mktemp("models")
     for name in ARCHITECTURES:
-        settings = choose_settings(name, epochs=6, window=64, vector_width=32)
+        own = {"pretrained": "none"} if name == "blend" else {}
+        settings = choose_settings(name, epochs=6, window=64, vector_width=32, **own)
         plan = Plan(name, settings, device="cpu", threads=1)
         train_model(plan, folder / name, read_labelled(reviews, Columns()))
     return folder
@@ -46,3 +48,8 @@ def model(model_folder):
 def server(models_folder):
     with serving(models_folder, "--default-model", "mwmpcnn", "--device", "cpu") as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def tiny_encoder(tmp_path_factory):
+    return write_encoder(tmp_path_factory.mktemp("encoders") / "tiny")

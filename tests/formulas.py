@@ -180,7 +180,7 @@ def cnnsvm(network, settings, ids):
     pairs = [outputs[start : start + 2] for start in range(0, len(ids), 2)]
     pooled = [np.max(pair, axis=0) for pair in pairs]
     shares = attend(network.attention, pooled)
-    logits = linear(network.head, relu(linear(network.dense, weighted_sum(shares, pooled))))
+    logits = linear(network.head, relu(linear(network.dense[0], weighted_sum(shares, pooled))))
     return logits, [
         share / len(pair) for share, pair in zip(shares, pairs, strict=True) for _ in pair
     ]

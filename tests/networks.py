@@ -3,8 +3,12 @@
 import numpy as np
 import torch
 
+from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.config import choose_settings
+from fenlei_training.wide.features import Features
+from fenlei_training.wide.layer import Wide
+from fenlei_training.wide.linear import Linear
 from fenlei_training.word_table import WordTable
 
 # Each paper's model, then its ablations.
@@ -31,6 +35,15 @@ VARIANTS = [
 ]
 
 
+def random_wide(words, labels, random):
+    vocabulary = Vocabulary([*RESERVED, *(f"word{each}" for each in range(2, words))])
+    texts = random.integers(1, words, (200, 9)).tolist()
+    features = Features(vocabulary, texts, 256, labels)
+    shapes = [(words, labels), (len(features.pair_keys), labels), labels]
+    weights = (random.normal(size=shape).astype(np.float32) for shape in shapes)
+    return Wide(features, Linear(*weights), most_pairs=10_000)
+
+
 def random_network(name, words, vector_width, labels=5, **changes):
     """A second table is a little narrower than the first."""
     torch.manual_seed(0)
@@ -42,6 +55,8 @@ def random_network(name, words, vector_width, labels=5, **changes):
         vectors[0] = 0
         tables.append(WordTable(vectors, {}, 0))
     network = ARCHITECTURES[name].network(settings, tables, labels)
+    if name == "blend":
+        network.wide = random_wide(words, labels, random)
     for parameter_name, parameter in network.named_parameters():
         if "bias" in parameter_name:
             parameter.data.normal_(0, 0.3)

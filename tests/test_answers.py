@@ -8,7 +8,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-from samples import make_reviews
+from samples import DECIDING, make_reviews
 from servers import run
 
 from fenlei.tokenizer import PIECE_CHARACTERS
@@ -26,6 +26,7 @@ def explain(request, model, server):
     def explain(*texts, **options):
         results = ask("attention", list(texts), **options)
         options.pop("offsets", None)
+        options.pop("explain", None)
         for plain, explained in zip(ask("classify", list(texts), **options), results, strict=True):
             assert_same(plain, explained)
             weights = [token["weight"] for token in explained["tokens"]]
@@ -43,6 +44,8 @@ def assert_same(first, second):
     if "tokens" in first:
         weights = [[token["weight"] for token in r["tokens"]] for r in (first, second)]
         assert weights[0] == pytest.approx(weights[1], abs=1e-5)
+        pushes = [[token["contribution"] for token in r["tokens"]] for r in (first, second)]
+        assert pushes[0] == pytest.approx(pushes[1], abs=1e-2)
 
 
 def token_texts(result):
@@ -122,12 +125,7 @@ def test_offsets_survive_folding(explain, repeats):
 def test_half_an_emoji_is_answered(explain):
     (result,) = explain("\ud83d 很好")
     assert result["label"] is not None
-    assert result["tokens"][0] | {"weight": 0} == {
-        "text": "\ufffd",
-        "start": 0,
-        "end": 1,
-        "weight": 0,
-    }
+    assert result["tokens"][0].items() >= {"text": "\ufffd", "start": 0, "end": 1}.items()
 
 
 def test_reserved_names_and_control_characters_are_ordinary_text(explain):
@@ -162,6 +160,43 @@ def test_a_very_long_run_is_answered_in_bounded_steps(explain, unit):
     (result,) = explain(unit * 100_000 + " laptop")
     assert "".join(token_texts(result)) == unit * 100_000 + "laptop"
     assert max(map(len, token_texts(result))) <= PIECE_CHARACTERS
+
+
+def strongest(result, sign=1):
+    return max(result["tokens"], key=lambda token: sign * token["contribution"])["text"]
+
+
+def test_the_deciding_word_contributes_most(explain):
+    rows = make_reviews(100, seed=3)
+    deciding = {word for words in DECIDING.values() for word in (*words[0], *words[1])}
+    results = explain(*(text for text, _ in rows))
+    assert sum(any(strongest(each) in word for word in deciding) for each in results) >= 90
+
+
+def test_any_label_is_explained_with_words_for_and_against_it(explain):
+    for label, (helping, hindering) in {
+        "food": ("soup", "laptop"),
+        "device": ("laptop", "soup"),
+    }.items():
+        (result,) = explain("think soup really today friend think laptop really", explain=label)
+        assert (result["explains"], strongest(result)) == (label, helping)
+        assert next(t["contribution"] for t in result["tokens"] if t["text"] == hindering) < 0
+
+
+@pytest.mark.parametrize("repeats", [40, 400])
+def test_all_windows_of_a_long_text_explain_the_same_label(explain, repeats):
+    text = "really tasty soup " * 2 * repeats + "really late courier " * repeats
+    (result,) = explain(text)
+    assert result["explains"] == "food"
+    assert sum(token["contribution"] for token in result["tokens"][-30:]) < 0
+    assert_same(result, explain(text, explain="food")[0])
+
+
+def test_an_unknown_label_cannot_be_explained(model, server):
+    with pytest.raises(ValueError, match=r"no label 'drink'.*'food'"):
+        model.attention(["soup"], explain="drink")
+    reply = server.client.post("/attention", json={"text": "soup", "explain": "drink"})
+    assert (reply.status_code, reply.json()["error"]["code"]) == (422, "bad_field")
 
 
 def test_min_score_and_top_k(explain):

@@ -7,7 +7,6 @@ from samples import labelled, make_reviews
 
 from fenlei import Classifier
 from fenlei.engine import pad_windows
-from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.config import choose_settings
 from fenlei_training.layers.convolution import convolve
 from fenlei_training.layers.dropout import Dropout
@@ -30,7 +29,7 @@ def test_a_padded_batch_follows_the_papers_formulas(name, changes):
 @pytest.mark.parametrize(
     ("name", "recipe", "changes"),
     [(name, "default", changes) for name, changes in VARIANTS]
-    + [(name, "paper", {}) for name in ARCHITECTURES],
+    + [(name, "paper", {}) for name in FORMULAS],
     ids=str,
 )
 def test_it_overfits_exports_reloads_and_answers_alike_alone_and_in_a_batch(
@@ -46,7 +45,8 @@ def test_it_overfits_exports_reloads_and_answers_alike_alone_and_in_a_batch(
     train_model(Plan(name, settings, device="cpu", threads=1), tmp_path, labelled(rows))
     model, texts = Classifier.load(tmp_path, "cpu"), [text for text, _ in rows]
     assert model.manifest.settings == settings.model_dump(mode="json") | {
-        "batch_size": settings.batch_size or 16
+        "batch_size": settings.batch_size or 16,
+        "follow_dev_shares": False,
     }
     for (text, label), together in zip(rows, model.attention(texts), strict=True):
         (alone,) = model.attention([text])

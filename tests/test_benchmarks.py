@@ -6,7 +6,7 @@ from samples import write_reviews
 from servers import run
 
 STUDIES = """
-vectors = { files = [] }
+vectors = { english = [], chinese_from = ["reviews", "absent"] }
 ablations = { mwmpcnn = { "maximum only" = { pooling = "max" } } }
 
 [[studies]]
@@ -31,6 +31,7 @@ def test_the_papers_table_is_made_from_any_folder_and_resumes(tmp_path):
     def table(*stages):
         script = Path(__file__).parent.parent / "benchmarks/papers.py"
         files = ("--studies", "studies.toml", "--results", "results.jsonl", "--workers", 1)
+        files += ("--cache", "cache")
         done = run(
             script, ".", ".", *files, "--stages", *stages, program=[sys.executable], cwd=tmp_path
         )

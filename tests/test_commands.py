@@ -67,8 +67,9 @@ def test_mistakes_get_one_line(folder, reviews, tmp_path):
         (("train", "missing.tsv", "--out", out), ["missing.tsv", "No such file"]),
         (("train", reviews, "--out", out, "--label-column", "kind"), ["'kind'", "'label'"]),
         (("train", reviews, "--out", out, "--arch", "bert"), ["'bert'", "'iablstm'"]),
-        (("train", one_class, "--out", out), ["at least two"]),
+        (("train", one_class, "--out", out, "--pretrained", "none"), ["at least two"]),
         (("train", reviews, "--out", folder), ["--overwrite"]),
+        (("train", reviews, "--out", out, "--recipe", "paper"), ["blend has no paper", "--arch"]),
         (("train", reviews), ["--out"]),
         (("evaluate", tmp_path, reviews), ["not a model"]),
         (("predict", folder, reviews, "--text-column", "body"), ["'body'", "'text'"]),
@@ -91,7 +92,18 @@ def test_help_imports_nothing_heavy():
 
 def test_train_shows_progress_stops_early_and_prints_its_result(reviews, tmp_path):
     test = write_reviews(tmp_path / "test.tsv", 50, seed=5)
-    done = run("train", reviews, "--out", tmp_path / "model", "--test", test, "--device", "cpu")
+    done = run(
+        "train",
+        reviews,
+        "--out",
+        tmp_path / "model",
+        "--test",
+        test,
+        "--device",
+        "cpu",
+        "--arch",
+        "mwmpcnn",
+    )
     assert "on device cpu" in done.stderr
     assert "Epoch 1 of at most" in done.stderr
     assert "Stopping early" in done.stderr

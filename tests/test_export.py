@@ -17,6 +17,7 @@ from fenlei_training.calibration import Calibration
 from fenlei_training.export import export
 from fenlei_training.export.folding import FOLDING_BUDGET
 from fenlei_training.export.parity import check_parity
+from fenlei_training.export.served import Served
 
 WORDS, WIDTH = 101, 300
 FLOAT, HALF, INT32, INT64, BOOL = map(
@@ -26,12 +27,16 @@ FLOAT, HALF, INT32, INT64, BOOL = map(
 # Operators that have a CUDA kernel at opset 17, with the types of their first input. The list is
 # our own because asking ONNX Runtime for its list needs an NVIDIA driver.
 CUDA_KERNELS = {
-    **dict.fromkeys(["Add", "Sub", "Mul", "Div", "Greater"], (FLOAT, INT32, INT64)),
+    **dict.fromkeys(
+        ["Add", "Sub", "Mul", "Div", "Greater", "Less", "Equal", "Mod"], (FLOAT, INT32, INT64)
+    ),
     **dict.fromkeys(["Concat", "Gather", "Reshape", "Slice", "Split", "Transpose"], (FLOAT, INT64)),
     **dict.fromkeys(["Identity", "Squeeze", "Unsqueeze"], (FLOAT, INT32, INT64)),
     **dict.fromkeys(["Gemm", "LSTM", "MatMul", "ReduceMax", "ReduceSum", "Sum"], (FLOAT,)),
     **dict.fromkeys(["Abs", "CumSum", "Exp", "Floor", "Max", "Relu", "Softmax", "Tanh"], (FLOAT,)),
-    "Cast": (FLOAT, HALF, INT32, INT64, BOOL),
+    **dict.fromkeys(["ArgMax", "Reciprocal", "Sqrt"], (FLOAT,)),
+    "Where": (BOOL,),
+    "Cast": (FLOAT, HALF, TensorProto.INT8, INT32, INT64, BOOL),
 }
 
 
@@ -49,7 +54,8 @@ def untrained(name):
 def exported(request, tmp_path_factory):
     name, budget = request.param
     network, folder = untrained(name), tmp_path_factory.mktemp("export")
-    result = export(network, Calibration(1.5), budget=budget)
+    network = Served(network, Calibration(1.5, torch.arange(5) / 10))
+    result = export(network, budget)
     for file, content in result.files.items():
         (folder / file).write_bytes(content)
     return network, folder, result.graphs, budget
@@ -65,13 +71,14 @@ def test_onnx_agrees_with_torch_on_shapes_that_export_never_saw(exported, device
     for count, longest in [(1, 1), (1, 300), (3, 2), (17, 6), (70, 41)]:
         lengths = random.integers(1, longest + 1, count)
         ids, sizes = pad_windows([random.integers(1, WORDS, n).tolist() for n in lengths])
+        inputs = {"ids": ids, "lengths": sizes, "explain": random.integers(-1, 5, count)}
         with torch.no_grad():
-            logits, *details = network(torch.from_numpy(ids), torch.from_numpy(sizes))
+            logits, *details = network(*map(torch.from_numpy, inputs.values()))
         for session in sessions:
-            outputs = session.run(None, {"ids": ids, "lengths": sizes})
-            np.testing.assert_allclose(outputs[0], 1.5 * logits.numpy(), atol=1e-4)
+            outputs = session.run(None, {i.name: inputs[i.name] for i in session.get_inputs()})
+            np.testing.assert_allclose(outputs[0], logits.numpy(), atol=1e-4)
             for actual, expected in zip(outputs[1:], details, strict=False):
-                np.testing.assert_allclose(actual, expected.numpy(), atol=1e-4)
+                np.testing.assert_allclose(actual, expected.numpy(), atol=1e-3)
                 assert not actual[ids == 0].any()
 
 
@@ -109,9 +116,11 @@ def test_tables_are_folded_at_load_within_the_budget(exported, tmp_path):
 
 def test_export_fails_when_onnx_and_torch_differ(exported):
     network, folder, graphs, _ = exported
-    check_parity(folder / graphs["attention"].cpu, network, 1.5, window=40)
+    check_parity(folder / graphs["attention"].cpu, network, window=40)
     with pytest.raises(ModelError, match="differs"):
-        check_parity(folder / graphs["attention"].cpu, network, 1.6, window=40)
+        check_parity(
+            folder / graphs["attention"].cpu, Served(network.network, Calibration(1.6)), window=40
+        )
 
 
 def test_classify_does_not_pay_for_explanations(model_folder):

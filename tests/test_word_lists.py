@@ -33,6 +33,7 @@ def test_a_dictionary_and_stop_words_travel_with_the_model(tmp_path, models_fold
             segmenter,
         ),
         *("--user-dict", "words.txt", "--stop-words", "stop.txt", "--vectors", "random"),
+        *("--pretrained", "none"),
         cwd=tmp_path,
     )
     assert "Left out 'C++ 3'" in done.stderr
@@ -76,7 +77,7 @@ def test_a_broken_dictionary_gets_its_name_and_its_fault(tmp_path, content, faul
 def test_a_broken_file_stops_the_command_before_training(tmp_path, reviews):
     (broken := tmp_path / "broken.txt").write_text("soup 1 2 3\nlate 1\n", "utf-8")
     for option in ("--vectors", "--user-dict", "--config"):
-        done = run("train", reviews, "--out", tmp_path / "model", option, broken)
+        done = run("train", reviews, "--out", tmp_path / "model", option, broken, "--pretrained", "none")
         assert_refused(done, "broken.txt", "ine ")
         assert "Epoch" not in done.stderr
 

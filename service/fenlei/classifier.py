@@ -9,8 +9,8 @@ from typing import Self, get_args
 import numpy as np
 
 from fenlei.bundle import Job, Manifest, read_manifest, read_words
-from fenlei.engine import Details, Engine, Floats, Window, start_engine
-from fenlei.errors import ModelError, quoted
+from fenlei.engine import Aimed, Details, Engine, Floats, Window, start_engine
+from fenlei.errors import ModelError, listed, quoted
 from fenlei.explanation import join_matrices, weigh_tokens
 from fenlei.results import AttentionResult, LabelScore, MatrixResult, Offsets, Result, Token
 from fenlei.tokenizer import Tokenizer
@@ -22,8 +22,6 @@ Scored = tuple[Floats, list[str], list[float], int, Details]
 
 # Work is done in slices of this size, so that only the results grow with the input.
 _SLICE_CHARACTERS = 30_000
-
-NO_MATRIX = "This model has no token-by-token matrix. Leave out 'matrix', or train at-doucnn."
 
 
 class Classifier:
@@ -37,6 +35,7 @@ class Classifier:
         self.device = engine.device
         self.engine = engine
         self._window = manifest.window
+        self._positions = {label: at for at, label in enumerate(manifest.labels)}
         self._label_array = np.array(manifest.labels, object)
         self._tokenizer = Tokenizer(manifest.tokenizer)
         self._vocabulary = Vocabulary(words, manifest.tokenizer.stop_words)
@@ -62,7 +61,7 @@ class Classifier:
         return [
             self.decide(scored, top_k, min_score)
             for part in _checked_slices(texts, top_k, min_score)
-            for scored in self._score_texts("classify", part, top_k)
+            for scored in self._score_texts("classify", self._split_texts(part), top_k)
         ]
 
     def attention(
@@ -72,24 +71,37 @@ class Classifier:
         min_score: float = 0,
         offsets: Offsets = "codepoints",
         matrix: bool = False,
+        explain: str | None = None,
     ) -> list[AttentionResult]:
-        """The same as `classify`, with each text's tokens and their weights."""
+        """The same as `classify`, with each text's tokens and what they did for a label.
+
+        That label is `explain`, or else the text's best.
+        """
         if offsets not in get_args(Offsets):
             raise ValueError(f"offsets must be 'codepoints' or 'utf16', not {offsets!r}")
-        if matrix and not self.manifest.has_matrix:
-            raise ValueError(NO_MATRIX)
+        self.check_explaining(matrix, explain)
         results = []
         for part in _checked_slices(texts, top_k, min_score):
-            for text, scored in zip(part, self._score_texts("attention", part, top_k), strict=True):
+            windows = [
+                self.aim(
+                    own, explain, self.score("classify", own, 1) if needs_best(own, explain) else []
+                )
+                for own in self._split_texts(part)
+            ]
+            for text, scored in zip(
+                part, self._score_texts("attention", windows, top_k), strict=True
+            ):
                 tokens = list(chain.from_iterable(self.weigh_tokens(text, scored, offsets)))
                 result = self.decide(scored, top_k, min_score)
-                results.append(self.explain(text, scored, result, tokens, matrix))
+                results.append(self.explain(text, scored, result, tokens, matrix, explain))
         return results
 
-    def _score_texts(self, job: Job, texts: list[str], top_k: int) -> list[list[Scored]]:
+    def _split_texts(self, texts: list[str]) -> list[list[Window]]:
         # Stage by stage, so that each stage's tables stay in the CPU's cache.
         words = list(map(self._tokenizer.words, texts))
-        windows = list(map(self.split, map(self._vocabulary.look_up, words)))
+        return list(map(self.split, map(self._vocabulary.look_up, words)))
+
+    def _score_texts(self, job: Job, windows: list[list[Window]], top_k: int) -> list[list[Scored]]:
         return regroup(self.score(job, list(chain.from_iterable(windows)), top_k), windows)
 
     # The steps below are public so that the server can take turns between them.
@@ -100,6 +112,25 @@ class Classifier:
     def split(self, ids: list[int]) -> list[Window]:
         """A text's windows; none if the model knows nothing in it."""
         return split_windows(ids, self._window) if self._vocabulary.knows_any(ids) else []
+
+    def check_explaining(self, matrix: bool, explain: str | None) -> None:
+        if matrix and not self.manifest.has_matrix:
+            raise ValueError(
+                "This model has no token-by-token matrix. Leave out 'matrix', or train at-doucnn."
+            )
+        if explain is not None and explain not in self._positions:
+            raise ValueError(
+                f"The model has no label {quoted(explain)}. Give 'explain' one of: "
+                f"{listed(self.labels)}."
+            )
+
+    def aim(self, windows: list[Window], explain: str | None, scored: list[Scored]) -> list[Window]:
+        """Make a text's windows explain one label. `scored` is needed where `needs_best` says."""
+        if scored:
+            explain = self.decide(scored, 1, 0).top[0].label
+        if explain is None:
+            return windows
+        return [Aimed(window, self._positions[explain]) for window in windows]
 
     def score(self, job: Job, windows: list[Window], top_k: int) -> list[Scored]:
         """Run windows of any texts. Ranking them here costs far less than text by text."""
@@ -132,25 +163,36 @@ class Classifier:
     def weigh_tokens(
         self, text: str, scored: list[Scored], offsets: Offsets
     ) -> Iterator[list[Token]]:
-        weights = [details[0][:length] for *_, length, details in scored]
-        return weigh_tokens(text, weights, offsets, self._tokenizer, self._vocabulary)
+        parts = [np.array(details[:2])[:, :length] for *_, length, details in scored]
+        return weigh_tokens(text, parts, offsets, self._tokenizer, self._vocabulary)
 
     def explain(
-        self, text: str, scored: list[Scored], result: Result, tokens: list[Token], matrix: bool
+        self,
+        text: str,
+        scored: list[Scored],
+        result: Result,
+        tokens: list[Token],
+        matrix: bool,
+        explain: str | None,
     ) -> AttentionResult:
-        explains = result.top[0].label if result.top else None
+        explains = explain or (result.top[0].label if result.top else None)
         explained = AttentionResult(
             **vars(result), method=self.manifest.method, explains=explains, tokens=tokens
         )
         if not matrix:
             return explained
-        matrices = [details[1][:length, :length] for *_, length, details in scored]
+        matrices = [details[2][:length, :length] for *_, length, details in scored]
         words = self._tokenizer.words(text) if scored else []
         id_counts = np.fromiter(map(self._vocabulary.count_ids, words), np.int64)
         return MatrixResult(**vars(explained), matrix=join_matrices(matrices, id_counts))
 
     def count_tokens(self, text: str) -> int:
         return len(self._tokenizer.words(text))
+
+
+def needs_best(windows: list[Window], explain: str | None) -> bool:
+    """Whether a text must be classified before it is explained, since its windows may disagree."""
+    return explain is None and len(windows) > 1
 
 
 def regroup(scored: list[Scored], windows: Iterable[list[Window]]) -> list[list[Scored]]:

@@ -18,13 +18,21 @@ logger = logging.getLogger(__name__)
 
 Window = list[int]
 Floats = NDArray[np.float32]
-# Of one window: its token weights and perhaps its token-by-token matrix, padding included.
+# Of one window: its tokens' weights and contributions, and perhaps their matrix, padded.
 Details = tuple[Floats, ...]
 
 # For one run: a CPU is fastest while the batch stays in its cache, a GPU when it is full.
 _MOST_TOKENS: dict[Device, int] = {"cpu": 2048, "cuda": 32768}
 # Starting another run costs about as much as this many tokens of padding.
 _MOST_PADDING: dict[Device, int] = {"cpu": 384, "cuda": 8192}
+
+
+class Aimed(list[int]):
+    """A window that is to explain the label at this position, and not its own best."""
+
+    def __init__(self, window: Window, label: int) -> None:
+        super().__init__(window)
+        self.label = label
 
 
 def pad_windows(windows: Sequence[Window]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
@@ -88,7 +96,11 @@ class Engine:
 
     def _run_padded(self, job: Job, windows: Sequence[Window]) -> tuple[Floats, list[Details]]:
         ids, lengths = pad_windows(windows)
-        logits, *details = self._sessions[job].run(None, {"ids": ids, "lengths": lengths})
+        inputs = {"ids": ids, "lengths": lengths}
+        if job == "attention":
+            labels = [each.label if isinstance(each, Aimed) else -1 for each in windows]
+            inputs["explain"] = np.array(labels, np.int64)
+        logits, *details = self._sessions[job].run(None, inputs)
         return logits, list(zip(*details, strict=True)) if details else [()] * len(windows)
 
 

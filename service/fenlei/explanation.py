@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, chain, islice
+from itertools import accumulate, islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,16 @@ _replace_surrogates = re.compile("[\ud800-\udfff]").sub
 
 
 def weigh_tokens(
-    text: str, weights: list[Floats], offsets: Offsets, tokenizer: Tokenizer, vocabulary: Vocabulary
+    text: str, parts: list[Floats], offsets: Offsets, tokenizer: Tokenizer, vocabulary: Vocabulary
 ) -> Iterator[list[Token]]:
-    """The text's tokens, a piece at a time. Each window has an equal share of the weight."""
-    if not weights:
+    """The text's tokens, a piece at a time, from each window's weights and contributions [2, ids].
+
+    The windows' logits are averaged, so each has an equal share of both.
+    """
+    if not parts:
         return
-    remaining = chain.from_iterable(each.tolist() for each in weights)
+    joined = parts[0] if len(parts) == 1 else np.hstack(parts) / len(parts)
+    weights, contributions = map(iter, joined.tolist())
     offset = 0
     for piece in cut_pieces(text):
         piece = _replace_surrogates("\ufffd", piece)
@@ -30,10 +34,11 @@ def weigh_tokens(
         tokens = []
         for word, (start, end) in zip(*tokenizer.locate(piece), strict=True):
             count = vocabulary.count_ids(word)
-            weight = next(remaining) if count == 1 else sum(islice(remaining, count))
-            tokens.append(
-                Token(piece[start:end], positions[start], positions[end], weight / len(weights))
-            )
+            if count == 1:
+                shares = next(weights), next(contributions)
+            else:
+                shares = sum(islice(weights, count), 0.0), sum(islice(contributions, count), 0.0)
+            tokens.append(Token(piece[start:end], positions[start], positions[end], *shares))
         yield tokens
 
 

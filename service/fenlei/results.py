@@ -27,12 +27,17 @@ class Result:
 
 @dataclass
 class Token:
-    """`text` is the caller's own characters from `start` to `end`. Weights sum to 1."""
+    """`text` is the caller's own characters from `start` to `end`.
+
+    Weights sum to 1. `contribution` is how far the token pushed toward the explained label, in
+    logits; against it, it is negative.
+    """
 
     text: str
     start: int
     end: int
     weight: float
+    contribution: float
 
 
 @dataclass

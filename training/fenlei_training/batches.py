@@ -37,11 +37,17 @@ class Batch(NamedTuple):
 
 
 def plan_batches(
-    texts: list[list[int]], most_rows: int, most_tokens: int, shuffler: random.Random
+    texts: list[list[int]],
+    most_rows: int,
+    most_tokens: int,
+    shuffler: random.Random,
+    mixing: float = 0.4,
 ) -> list[list[int]]:
     """Row numbers in shuffled batches of similar lengths, so that little is padding."""
     # The noise mixes lengths enough that a batch does not give its labels away.
-    order = sorted(range(len(texts)), key=lambda row: len(texts[row]) * shuffler.uniform(1, 1.4))
+    order = sorted(
+        range(len(texts)), key=lambda row: len(texts[row]) * shuffler.uniform(1, 1 + mixing)
+    )
     batches = list(_fill(order, texts, most_rows, most_tokens))
     shuffler.shuffle(batches)
     return batches

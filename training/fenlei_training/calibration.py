@@ -15,7 +15,7 @@ class Calibration(NamedTuple):
     bias: Tensor = torch.zeros(1)
 
     def apply(self, logits: Tensor) -> Tensor:
-        return logits * self.scale + self.bias
+        return logits * self.scale + self.bias if self.bias.any() else logits * self.scale
 
 
 def calibrate(logits: Tensor, labels: Tensor, follow_label_shares: bool) -> Calibration:

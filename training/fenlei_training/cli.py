@@ -19,9 +19,20 @@ def train(
     arch: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="mwmpcnn, iablstm, at-doucnn, textcnn, dac-rnn or cnnsvm."
+            metavar="NAME", help="blend, mwmpcnn, iablstm, at-doucnn, textcnn, dac-rnn or cnnsvm."
         ),
-    ] = "mwmpcnn",
+    ] = "blend",
+    pretrained: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME|FOLDER|none",
+            help="The encoder that gives blend its word vectors. By default, one for the language.",
+        ),
+    ] = None,
+    effort: Annotated[
+        Literal["fast", "normal", "best"] | None,
+        typer.Option(help="How much time blend spends; normal by default."),
+    ] = None,
     recipe: Annotated[
         Literal["default", "paper"], typer.Option(help="paper takes the paper's own settings.")
     ] = "default",
@@ -82,7 +93,12 @@ def train(
     from fenlei_training.pipeline import Plan, train_model
 
     changes = read_config(config) if config else {}
-    given = {"max_words": max_words, "segmenter": segmenter}
+    given = {
+        "max_words": max_words,
+        "segmenter": segmenter,
+        "pretrained": pretrained,
+        "effort": effort,
+    }
     changes |= {name: value for name, value in given.items() if value is not None}
     knowledge = Knowledge(vectors or (), corpus or (), user_dict, stop_words)
     plan = Plan(arch, choose_settings(arch, recipe, **changes), knowledge, seed, device, threads)
@@ -93,7 +109,9 @@ def train(
 
 def _require_training_extra() -> None:
     if missing := [
-        name for name in ("torch", "onnx", "gensim", "sklearn") if find_spec(name) is None
+        name
+        for name in ("torch", "onnx", "gensim", "sklearn", "transformers")
+        if find_spec(name) is None
     ]:
         raise FenleiError(
             f"Training needs {', '.join(missing)}. In fenlei's source folder, run "

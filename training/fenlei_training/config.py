@@ -28,6 +28,8 @@ def choose_settings(architecture: str, recipe: str = "default", /, **changes: An
             f"--arch {quoted(architecture)} is not one of {listed(list(ARCHITECTURES))}."
         )
     kind = ARCHITECTURES[architecture].settings
+    if recipe == "paper" and architecture == "blend":
+        raise SettingError("blend has no paper. Add --arch, or leave out --recipe.")
     known = sorted(kind.model_fields)
     for name in changes:
         if name not in known:

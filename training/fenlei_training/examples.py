@@ -30,6 +30,14 @@ def prepare_examples(
     return train, dev
 
 
+def label_names_as_rows(rows: list[Example], tokenizer: Tokenizer) -> list[Example]:
+    """To a model that knows the language, a name such as `lost_card` is a good example."""
+    names = {label: label.replace("_", " ") for label in sorted({row.label for row in rows})}
+    stop_words = frozenset(tokenizer.settings.stop_words)
+    made = (Example(name, tokenizer.words(name), label) for label, name in names.items())
+    return [row for row in made if any(map(str.isalpha, set(row.words) - stop_words))]
+
+
 def share_words(texts: Iterable[list[str]]) -> Iterator[list[str]]:
     """Keep one string for each distinct word, not one for each use of it."""
     distinct: dict[str, str] = {}

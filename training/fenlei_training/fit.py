@@ -4,20 +4,21 @@ import copy
 import logging
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from typing import Any
 
 import torch
-from rich.console import Console
-from rich.progress import track
 from torch import Tensor
 from torch.nn import functional
 
 from fenlei.errors import SettingError
+from fenlei.tables.scoring import Answer
 from fenlei_training.architectures.network import Network, WindowFunction
 from fenlei_training.batches import Batch, Encoded, add_noise, plan_batches
 from fenlei_training.calibration import Calibration, brier_score, calibrate
 from fenlei_training.optimizers import Optimizers
+from fenlei_training.progress import track
 from fenlei_training.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -40,6 +41,10 @@ class Fitted:
     calibration: Calibration
     epochs: list[Epoch]
     best_epoch: int
+    # For the manifest.
+    notes: dict[str, Any] = field(default_factory=dict)
+    # The answers for the dev rows, if those were trained on afterwards.
+    estimate: list[Answer] | None = None
 
 
 class Trainer:
@@ -70,7 +75,7 @@ class Trainer:
                 logger.info("%s: loss %.3f", name, epoch.loss)
                 best.best_epoch = number
                 continue
-            logits, labels = self._logits(self._average, dev), torch.tensor(dev.labels)
+            logits, labels = self.logits(self._average, dev), torch.tensor(dev.labels)
             logits = calibrate(logits, labels, follow_shares).apply(logits)
             epoch.dev_accuracy = float((logits.argmax(1) == labels).float().mean())
             epoch.dev_brier = brier_score(logits, labels)
@@ -87,9 +92,20 @@ class Trainer:
             table.settle()
         best.network.finish(partial(self._for_each_text, train.texts), train.labels)
         if dev.texts:
-            logits = self._logits(best.network, dev)
+            logits = self.logits(best.network, dev)
             best.calibration = calibrate(logits, torch.tensor(dev.labels), follow_shares)
         return best
+
+    def resume(self, fitted: Fitted, rows: Encoded) -> Network:
+        """Go on from the best epoch, on these rows, for a third as long again."""
+        self._network.load_state_dict(fitted.network.state_dict())
+        self._average.load_state_dict(fitted.network.state_dict())
+        epochs = math.ceil(fitted.best_epoch / 3)
+        for number in range(1, epochs + 1):
+            self._run_epoch(rows, f"Epoch {number} of {epochs} more")
+        for table in self._average.tables:
+            table.settle()
+        return self._average
 
     def _run_epoch(self, train: Encoded, name: str) -> float:
         settings = self._settings
@@ -98,10 +114,8 @@ class Trainer:
             plan += plan_batches(
                 train.texts, settings.batch_size or 1, settings.batch_tokens, self._shuffler
             )
-        console = Console(stderr=True)
         total = torch.zeros((), device=self._device)
-        steps = track(plan, name, console=console, transient=True, disable=not console.is_terminal)
-        for step, rows in enumerate(steps, 1):
+        for step, rows in enumerate(track(plan, name), 1):
             texts = [
                 add_noise(train.texts[row], self._spellings, settings, self._shuffler)
                 for row in rows
@@ -116,6 +130,8 @@ class Trainer:
         return float(total) / len(plan)
 
     def _step(self, batch: Batch, labels: Tensor) -> Tensor:
+        for table in self._network.tables:
+            table.wants_gradient = self._settings.adversarial_step > 0
         loss = clean_loss = self._loss(batch, labels)
         if self._settings.adversarial_step:
             self._nudge_tables(batch, clean_loss)
@@ -126,7 +142,7 @@ class Trainer:
         return clean_loss.detach()
 
     def _loss(self, batch: Batch, labels: Tensor) -> Tensor:
-        logits, *_ = self._network(batch.ids, batch.lengths)
+        logits = self._network(batch.ids, batch.lengths).logits
         smoothing = self._settings.label_smoothing
         return functional.cross_entropy(batch.shares @ logits, labels, label_smoothing=smoothing)
 
@@ -138,6 +154,7 @@ class Trainer:
         for table, vectors, gradient in zip(tables, outputs, gradients, strict=True):
             direction = functional.normalize((gradient * (batch.ids > 0)[..., None]).flatten(1))
             size = self._settings.adversarial_step * vectors.detach().flatten(1).norm(dim=1)
+            table.wants_gradient = False
             table.nudge = (direction * size[:, None]).view_as(vectors)
 
     @torch.no_grad()
@@ -146,10 +163,11 @@ class Trainer:
         rate = max(1 / 32, 3 / (3 + self._averaged)) if self._settings.average_weights else 1
         self._averaged += 1
         for mean, now in zip(self._average.parameters(), self._network.parameters(), strict=True):
-            mean.lerp_(now, rate)
+            if now.requires_grad:
+                mean.lerp_(now, rate)
 
-    def _logits(self, network: Network, rows: Encoded) -> Tensor:
-        return self._for_each_text(rows.texts, lambda ids, lengths: network(ids, lengths)[0])
+    def logits(self, network: Network, rows: Encoded) -> Tensor:
+        return self._for_each_text(rows.texts, lambda ids, lengths: network(ids, lengths).logits)
 
     @torch.no_grad()
     def _for_each_text(self, texts: list[list[int]], function: WindowFunction) -> Tensor:

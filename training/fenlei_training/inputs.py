@@ -1,22 +1,25 @@
 """Turns the user's rows, corpus, word lists and vectors into what a network is trained on."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fenlei.engine import Floats
 from fenlei.errors import DataError, SettingError, quoted
 from fenlei.tables.columns import Columns
 from fenlei.tables.files import read_lines
 from fenlei.tables.labelled import Labelled, join_text
 from fenlei.tables.reading import read_table
 from fenlei.tokenizer import Tokenizer, TokenizerSettings
-from fenlei.tokenizer.vocabulary import Vocabulary
+from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary, is_piece
 from fenlei_training.batches import Encoded
-from fenlei_training.examples import prepare_examples, share_words
+from fenlei_training.examples import label_names_as_rows, prepare_examples, share_words
+from fenlei_training.pretrained.encoder import Encoder
+from fenlei_training.pretrained.words import common_words, word_vectors
 from fenlei_training.settings import Settings
 from fenlei_training.splitting import Example
-from fenlei_training.vectors import build_tables, choose_sources
+from fenlei_training.vectors import Source, build_tables, choose_sources
 from fenlei_training.vectors.files import read_vectors
 from fenlei_training.vocabulary import build_vocabulary, count_words
 from fenlei_training.word_lists import built_in_stop_words, read_stop_words, read_user_words
@@ -48,15 +51,25 @@ class Inputs:
 
 
 def prepare_inputs(
-    data: Labelled, dev: Labelled | None, knowledge: Knowledge, settings: Settings, seed: int
+    data: Labelled,
+    dev: Labelled | None,
+    knowledge: Knowledge,
+    encoder: Encoder | None,
+    settings: Settings,
+    seed: int,
 ) -> Inputs:
-    sources = choose_sources(knowledge.vectors, settings)
+    given = list(knowledge.vectors)
+    if encoder and knowledge.corpus and not {"skip-gram", "cbow"}.intersection(given):
+        given.append("skip-gram")
+    sources = choose_sources(given, settings) if given or not encoder else []
     if knowledge.corpus and not {"skip-gram", "cbow"}.intersection(sources):
         raise SettingError(
             "--corpus is for learning vectors. Add --vectors skip-gram, or leave it out."
         )
     tokenizer = _make_tokenizer(knowledge, settings)
     train_rows, dev_rows = prepare_examples(data, dev, tokenizer)
+    if encoder:
+        train_rows += label_names_as_rows(train_rows, tokenizer)
     texts = (text for path in knowledge.corpus for text in _read_corpus(path, data.text_columns))
     corpus = list(share_words(map(tokenizer.words, texts)))
     counts = count_words(row.words for row in train_rows)
@@ -68,9 +81,15 @@ def prepare_inputs(
     for path, found in files.items():
         share = sum(count for word, count in counts.items() if word in found) / counts.total()
         logger.info(f"{quoted(path)} has vectors for {share:.0%} of the training texts' tokens")
-    vocabulary = build_vocabulary(
-        counts, count_words(corpus), list(files.values()), tokenizer.settings.stop_words, settings
-    )
+    common = common_words(encoder, counts) if encoder else []
+    lists = [common, *files.values()]
+    stop_words = tokenizer.settings.stop_words
+    vocabulary = build_vocabulary(counts, count_words(corpus), lists, stop_words, settings)
+    given_vectors: dict[Source, Mapping[str, Floats]] = dict(files.items())
+    if encoder:
+        words = [each for each in vocabulary.words[len(RESERVED) :] if not is_piece(each)]
+        given_vectors["encoder"] = word_vectors(encoder, common, words, settings.vector_width)
+        sources = ["encoder", *sources]
     labels = sorted({row.label for row in train_rows})
     train = _encode(train_rows, vocabulary, labels)
     unlabelled = train.texts + list(map(vocabulary.look_up, corpus))
@@ -78,7 +97,7 @@ def prepare_inputs(
         tokenizer,
         vocabulary,
         labels,
-        build_tables(sources, files, unlabelled, vocabulary, settings, seed),
+        build_tables(sources, given_vectors, unlabelled, vocabulary, settings, seed),
         [source.name if isinstance(source, Path) else source for source in sources],
         train,
         _encode(dev_rows, vocabulary, labels),

@@ -14,10 +14,14 @@ from fenlei.cores import usable_cores
 from fenlei.devices import has_nvidia_gpu
 from fenlei.errors import DeviceError
 from fenlei.tables.labelled import Labelled
-from fenlei.tables.scoring import Figures, evaluate
+from fenlei.tables.scoring import Figures, evaluate, measure_scored
 from fenlei_training.architectures import ARCHITECTURES
+from fenlei_training.architectures.blend import BlendSettings
+from fenlei_training.blending import fit_blend
 from fenlei_training.fit import Trainer
 from fenlei_training.inputs import Knowledge, prepare_inputs
+from fenlei_training.pretrained.encoder import Encoder
+from fenlei_training.pretrained.fetching import default_encoder, fetch_encoder
 from fenlei_training.saving import stage_model
 from fenlei_training.settings import Settings
 from fenlei_training.sizing import with_sizes
@@ -39,11 +43,15 @@ class Plan:
 def train_model(
     plan: Plan, out: Path, data: Labelled, dev: Labelled | None = None, test: Labelled | None = None
 ) -> dict[str, Figures]:
-    """Train, save in `out`, and give the saved model's figures on `dev` and `test`."""
+    """Train, save in `out`, and give the saved model's figures on `dev` and `test`.
+
+    Held-out rows that were trained on in the end give an `estimate`, taken before that.
+    """
     started = time.perf_counter()
     device = _choose_device(plan.device)
     torch.set_num_threads(plan.threads or min(usable_cores(), 8))
-    inputs = prepare_inputs(data, dev, plan.knowledge, plan.settings, plan.seed)
+    encoder = _find_encoder(plan.settings, data.texts, device)
+    inputs = prepare_inputs(data, dev, plan.knowledge, encoder, plan.settings, plan.seed)
     train, dev_rows, labels = inputs.train, inputs.dev_rows, inputs.labels
     settings = with_sizes(plan.settings, train.texts)
     if dev is None:  # Rows that we hold out have the training rows' shares already.
@@ -55,7 +63,11 @@ def train_model(
     torch.manual_seed(plan.seed)
     network = ARCHITECTURES[plan.architecture].network(settings, inputs.tables, len(labels))
     trainer = Trainer(network.to(device), settings, spell_words(inputs.vocabulary), plan.seed)
-    fitted = trainer.fit(train, inputs.dev)
+    if isinstance(settings, BlendSettings):
+        refit = settings.train_on_held_out and dev is None
+        fitted = fit_blend(trainer, inputs, settings, plan.seed, refit)
+    else:
+        fitted = trainer.fit(train, inputs.dev)
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         manifest, files = stage_model(
@@ -64,7 +76,9 @@ def train_model(
             inputs.tokenizer,
             inputs.vocabulary,
             architecture=plan.architecture,
-            settings=settings.model_dump(),
+            # An encoder's folder is a path of this machine.
+            settings=settings.model_dump()
+            | ({"pretrained": encoder.files.name} if encoder else {}),
             seed=plan.seed,
             labels=labels,
             window=settings.window,
@@ -73,17 +87,21 @@ def train_model(
         )
         model = Classifier.load(scratch, "cpu", plan.threads)
     figures = {}
-    if dev_rows:
+    if fitted.estimate is not None:
+        figures["estimate"] = measure_scored([row.label for row in dev_rows], fitted.estimate)
+    elif dev_rows:
         figures["dev"] = evaluate(model, [r.text for r in dev_rows], [r.label for r in dev_rows])
     if test:
         figures["test"] = evaluate(model, test.texts, test.labels)
     manifest.training = {
-        "rows": len(train.texts),
+        "rows": len(train.texts) + len(fitted.estimate or ()),
         "vectors": inputs.vector_names,
+        "encoder": encoder and {"name": encoder.files.name, "revision": encoder.files.revision},
         "device": device.type,
         "seconds": round(time.perf_counter() - started, 1),
         "best_epoch": fitted.best_epoch,
         "epochs": [asdict(epoch) for epoch in fitted.epochs],
+        **fitted.notes,
         **{
             split: {"rows": each.rows, "accuracy": each.accuracy, "macro_f1": each.macro_f1}
             for split, each in figures.items()
@@ -91,6 +109,13 @@ def train_model(
     }
     write_model(out, manifest, files)
     return figures
+
+
+def _find_encoder(settings: Settings, texts: list[str], device: torch.device) -> Encoder | None:
+    if not isinstance(settings, BlendSettings) or settings.pretrained == "none":
+        return None
+    name = default_encoder(texts) if settings.pretrained == "auto" else settings.pretrained
+    return Encoder(fetch_encoder(name), device)
 
 
 def _choose_device(asked: str) -> torch.device:

@@ -9,6 +9,7 @@ from fenlei.tokenizer import Tokenizer
 from fenlei.tokenizer.vocabulary import Vocabulary
 from fenlei_training.export import export
 from fenlei_training.export.parity import check_parity
+from fenlei_training.export.served import Served
 from fenlei_training.fit import Fitted
 
 # Fixed texts, so that a model's folder holds none of its user's.
@@ -22,7 +23,8 @@ def stage_model(
     folder: Path, fitted: Fitted, tokenizer: Tokenizer, vocabulary: Vocabulary, **fields: Any
 ) -> tuple[Manifest, dict[str, bytes]]:
     """Export into a scratch folder and check it there. `fields` are the manifest's others."""
-    exported = export(fitted.network, fitted.calibration)
+    served = Served(fitted.network, fitted.calibration)
+    exported = export(served)
     words = json.dumps(vocabulary.words, ensure_ascii=False, indent=0).encode()
     manifest = Manifest(
         method=fitted.network.method,
@@ -39,5 +41,5 @@ def stage_model(
     files = {**exported.files, manifest.vocabulary: words}
     write_model(folder, manifest, files)
     for name in sorted(exported.files.keys() - {exported.weights}):
-        check_parity(folder / name, fitted.network, fitted.calibration, manifest.window)
+        check_parity(folder / name, served, manifest.window)
     return manifest, files

@@ -69,7 +69,7 @@ class Settings(BaseModel):
     optimizer: Literal["adam", "sgd", "adadelta"] = "adam"
     learning_rate: PositiveFloat = 0.001
     vector_learning_rate: PositiveFloat = 0.02
-    file_vector_learning_rate: PositiveFloat = 0.005
+    file_vector_learning_rate: NonNegativeFloat = 0.005
     decay_rate: Annotated[float, Field(gt=0, le=1)] = 1
     decay_every: PositiveInt = 40
     decay_unit: Literal["steps", "epochs"] = "epochs"
@@ -78,6 +78,15 @@ class Settings(BaseModel):
     epochs: PositiveInt | None = None
     patience: PositiveInt = 4
     follow_dev_shares: bool = True
+
+    def for_size(self, tokens: int) -> dict[str, float]:
+        """Defaults that depend on how much there is to train on."""
+        return {"epochs": min(30, max(4, round(30 * (100_000 / tokens) ** 0.8)))}
+
+    @property
+    def piece_share(self) -> float:
+        """How much of the vocabulary may be pieces, which spell unknown words that have letters."""
+        return 0
 
     @property
     def table_count(self) -> int:

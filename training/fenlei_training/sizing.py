@@ -11,11 +11,9 @@ _LONGEST_MEAN_TO_NUDGE = 40
 def with_sizes(settings: Settings, texts: list[list[int]]) -> Settings:
     """Larger sets take larger batches and fewer epochs. What the user chose stays."""
     tokens = sum(map(len, texts))
-    sized: dict[str, float] = {
-        "batch_size": settings.batch_size or min(256, max(16, round(0.7 * math.sqrt(len(texts))))),
-        "epochs": settings.epochs or min(30, max(4, round(30 * (100_000 / tokens) ** 0.8))),
-    }
-    is_long = tokens > _LONGEST_MEAN_TO_NUDGE * len(texts)
-    if is_long and "adversarial_step" not in settings.model_fields_set:
+    sized = settings.for_size(tokens)
+    sized["batch_size"] = min(256, max(16, round(0.7 * math.sqrt(len(texts)))))
+    if tokens > _LONGEST_MEAN_TO_NUDGE * len(texts):
         sized["adversarial_step"] = 0.0
-    return settings.model_copy(update=sized)
+    chosen = settings.model_fields_set - {name for name, value in settings if value is None}
+    return settings.model_copy(update={name: sized[name] for name in sized.keys() - chosen})

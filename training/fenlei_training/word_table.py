@@ -31,6 +31,7 @@ class WordTable(nn.Module):
         self.from_file = from_file
         self.weight = nn.Parameter(torch.tensor(vectors))
         self.character_share = character_share if spellings else 0.0
+        self.wants_gradient = False
         self.nudge: Tensor | None = None
         self.last_output: Tensor | None = None
         characters = [[PADDING_ID] * _MOST_CHARACTERS for _ in vectors]
@@ -45,7 +46,7 @@ class WordTable(nn.Module):
         words, positions = ids.unique(return_inverse=True)
         vectors = functional.embedding(positions, self._compose(words))
         if self.training:
-            self.last_output = vectors
+            self.last_output = vectors.requires_grad_() if self.wants_gradient else vectors
         return vectors if self.nudge is None else vectors + self.nudge
 
     def _compose(self, words: Tensor) -> Tensor:

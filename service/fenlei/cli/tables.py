@@ -76,6 +76,11 @@ def _print_figures(figures: "Figures") -> None:
     print(figures.summary())
     if figures.unanswered:
         print(f"{figures.unanswered:,} rows count as wrong because the model knows no word in them")
+    print(f"Scores are on average {figures.calibration_error:.1%} from the share that is right")
+    print("\nmin_score  answered   right")
+    for level in figures.by_min_score:
+        right = "-" if level.right is None else f"{level.right:.1%}"
+        print(f"{level.min_score:9.2f} {level.answered:9.1%} {right:>7}")
     print("\nprecision  recall      F1     rows  label")
     for label, each in figures.per_label.items():
         shown = label if label.isprintable() else repr(label)

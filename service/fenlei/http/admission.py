@@ -3,9 +3,10 @@
 from itertools import accumulate
 
 from fenlei.bundle import Job
-from fenlei.classifier import NO_MATRIX, Classifier
+from fenlei.classifier import Classifier
 from fenlei.http.errors import RequestError
 from fenlei.http.limits import Limits
+from fenlei.http.schemas import AttentionRequest
 from fenlei.tokenizer import PIECE_CHARACTERS, cut_pieces
 from fenlei.windows import TEXT_OVERHEAD
 
@@ -34,10 +35,16 @@ def measure_request(job: Job, texts: list[str], limits: Limits) -> int:
     return characters + TEXT_OVERHEAD * len(texts)
 
 
-def check_matrix_request(model: Classifier, texts: list[str], limits: Limits) -> None:
-    """A matrix is quadratic in its tokens, so they are counted, but only as far as the limit."""
-    if not model.manifest.has_matrix:
-        raise RequestError("bad_field", NO_MATRIX)
+def check_attention_request(
+    model: Classifier, request: AttentionRequest, texts: list[str], limits: Limits
+) -> None:
+    try:
+        model.check_explaining(request.matrix, request.explain)
+    except ValueError as error:
+        raise RequestError("bad_field", str(error)) from None
+    if not request.matrix:
+        return
+    # A matrix is quadratic in its tokens, so they are counted, but only as far as the limit.
     pieces = (piece for text in texts for piece in cut_pieces(text))
     if any(
         total > limits.max_matrix_tokens for total in accumulate(map(model.count_tokens, pieces))

@@ -6,7 +6,7 @@ from time import perf_counter
 from starlette.types import Receive, Scope, Send
 
 from fenlei.bundle import Job
-from fenlei.http.admission import Queue, body_too_large, check_matrix_request, measure_request
+from fenlei.http.admission import Queue, body_too_large, check_attention_request, measure_request
 from fenlei.http.errors import RequestError, as_request_error
 from fenlei.http.limits import Limits
 from fenlei.http.models import LoadedModels
@@ -46,8 +46,8 @@ class TextRoute:
             size = measure_request(self._job, texts, self._limits)
             self._queue.enter(size)
             try:
-                if isinstance(request, AttentionRequest) and request.matrix:
-                    check_matrix_request(model.classifier, texts, self._limits)
+                if isinstance(request, AttentionRequest):
+                    check_attention_request(model.classifier, request, texts, self._limits)
                 reply = await model.answer(self._job, request, texts, size)
             finally:
                 self._queue.leave(size)

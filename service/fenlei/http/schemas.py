@@ -33,6 +33,7 @@ class AttentionRequest(ClassifyRequest):
     """Give either `text` or `texts`."""
 
     offsets: Offsets = Field("codepoints", description="`utf16` counts as JavaScript does.")
+    explain: str | None = Field(None, description="The label to explain; by default the best.")
     matrix: bool = Field(False, description="Add attention from token to token (at-doucnn).")
 
 

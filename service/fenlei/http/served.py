@@ -1,7 +1,7 @@
 """Takes a request's texts through one model, without holding up other requests."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
 from itertools import chain
@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from fenlei.bundle import Job
-from fenlei.classifier import Classifier, Scored, regroup
+from fenlei.classifier import Classifier, Scored, needs_best, regroup
 from fenlei.engine import Window
 from fenlei.http.admission import SMALL_REQUEST
 from fenlei.http.batcher import Batcher
@@ -53,6 +53,11 @@ class ServedModel:
     ) -> list[Result]:
         model = self.classifier
         windows = [model.split(self._encode(text)) for text in texts]
+        if isinstance(request, AttentionRequest):
+            windows = [
+                await self._aim(own, request.explain, self._batchers["classify"].submit)
+                for own in windows
+            ]
         joined = list(chain.from_iterable(windows))
         scored = await self._batchers[job].submit(joined, request.top_k) if joined else []
         results = []
@@ -61,7 +66,7 @@ class ServedModel:
             if isinstance(request, AttentionRequest):
                 pieces = model.weigh_tokens(text, own, request.offsets)
                 tokens = list(chain.from_iterable(pieces))
-                result = model.explain(text, own, result, tokens, request.matrix)
+                result = model.explain(text, own, result, tokens, request.matrix, request.explain)
             results.append(result)
         return results
 
@@ -83,7 +88,12 @@ class ServedModel:
         for piece in cut_pieces(text):
             async with self._turn():
                 ids += self._encode(piece)
-        scored = await self._score_in_turns(job, model.split(ids), request.top_k)
+        windows = model.split(ids)
+        if isinstance(request, AttentionRequest):
+            windows = await self._aim(
+                windows, request.explain, partial(self._score_in_turns, "classify")
+            )
+        scored = await self._score_in_turns(job, windows, request.top_k)
         result = self._decide(scored, request)
         if not isinstance(request, AttentionRequest):
             return result
@@ -95,7 +105,16 @@ class ServedModel:
                     break
                 parts.append(orjson.dumps(tokens))
         serialised: Any = _join_arrays(parts)
-        return model.explain(text, scored, result, serialised, request.matrix)
+        return model.explain(text, scored, result, serialised, request.matrix, request.explain)
+
+    async def _aim(
+        self,
+        windows: list[Window],
+        explain: str | None,
+        classify: Callable[[list[Window], int], Awaitable[list[Scored]]],
+    ) -> list[Window]:
+        scored = await classify(windows, 1) if needs_best(windows, explain) else []
+        return self.classifier.aim(windows, explain, scored)
 
     async def _score_in_turns(self, job: Job, windows: list[Window], top_k: int) -> list[Scored]:
         scored: list[Scored] = []

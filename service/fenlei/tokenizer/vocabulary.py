@@ -8,14 +8,33 @@ from fenlei.tokenizer.words import NUMBER
 
 PADDING_ID, UNKNOWN_ID = 0, 1
 RESERVED = ("<PAD>", "<UNK>")
+# Anything longer is a key, a hash or a held-down key, not a word.
+LONGEST_WORD = 32
 
 _FIRST_SPELLED = "\u2e80"
 _has_meaning = regex.compile(r"[[\p{L}\p{So}]--\ufffd]", regex.V1).search
 
 
+def is_chinese(word: str) -> bool:
+    return word[-1] >= _FIRST_SPELLED
+
+
+def pieces_of(word: str) -> list[str]:
+    """A word's overlapping runs of four letters, with a space at each end of the word.
+
+    The brackets keep a piece from colliding with a word.
+    """
+    spaced = f" {word} " if len(word) <= LONGEST_WORD else ""
+    return [f"[{spaced[start : start + 4]}]" for start in range(len(spaced) - 3)]
+
+
+def is_piece(entry: str) -> bool:
+    return len(entry) == 6 and entry[0] == "["
+
+
 def can_be_spelled(word: str) -> bool:
     """Whether the word's characters mean something alone, as Chinese ones do."""
-    return len(word) > 1 and word[-1] >= _FIRST_SPELLED
+    return len(word) > 1 and is_chinese(word)
 
 
 class Vocabulary:
@@ -25,6 +44,7 @@ class Vocabulary:
         self.words = list(words)
         self._ids = {word: index for index, word in enumerate(words)}
         self._stop_words = frozenset(stop_words)
+        self._has_pieces = any(map(is_piece, words))
         self._meaningless = frozenset(
             index
             for index, word in enumerate(words)
@@ -35,7 +55,10 @@ class Vocabulary:
         return len(self.words)
 
     def look_up(self, words: Iterable[str]) -> list[int]:
-        """One id a word, but none for a stop word, and an unknown Chinese word is spelled."""
+        """One id a word, and none for a stop word.
+
+        An unknown word is spelled: by its characters if it is Chinese, else by its known pieces.
+        """
         ids: list[int] = []
         find = self._ids.get
         for word in words:
@@ -48,6 +71,8 @@ class Vocabulary:
                     ids.append(find(character, UNKNOWN_ID))
             else:
                 ids.append(UNKNOWN_ID)
+                if self._has_pieces:
+                    ids += filter(None, map(find, pieces_of(word)))
         return ids
 
     def spell(self, word: str) -> list[int]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from fenlei_training.architectures.at_doucnn import AtDoucnn, AtDoucnnSettings, TextcnnSettings
+from fenlei_training.architectures.blend import Blend, BlendSettings
 from fenlei_training.architectures.cnnsvm import Cnnsvm, CnnsvmSettings
 from fenlei_training.architectures.dac_rnn import DacRnn, DacRnnSettings
 from fenlei_training.architectures.iablstm import Iablstm, IablstmSettings
@@ -17,6 +18,7 @@ class Architecture(NamedTuple):
 
 
 ARCHITECTURES = {
+    "blend": Architecture(Blend, BlendSettings),
     "mwmpcnn": Architecture(Mwmpcnn, MwmpcnnSettings),
     "iablstm": Architecture(Iablstm, IablstmSettings),
     "at-doucnn": Architecture(AtDoucnn, AtDoucnnSettings),

@@ -5,15 +5,22 @@ With one channel it is AT-CNN, without attention DouCNN, and with neither Kim's 
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal
+from functools import reduce
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import torch
-from pydantic import PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from fenlei_training.architectures.network import Network
+from fenlei_training.architectures.network import Network, Reading
 from fenlei_training.layers.convolution import Convolution
-from fenlei_training.layers.credit import WindowSpread, near_maximum, share_out
+from fenlei_training.layers.credit import (
+    WindowSpread,
+    near_maximum,
+    pull_back,
+    share_of_maximum,
+    share_out,
+)
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, masked_softmax, token_mask
 from fenlei_training.settings import PLAIN, Settings, Share, Widths, WindowSize
@@ -40,6 +47,8 @@ class AtDoucnnSettings(Settings):
     widths: Widths = (3, 4, 5)
     filters: PositiveInt = 32
     vector_width: PositiveInt = 96
+    learning_rate: PositiveFloat = 0.002
+    file_vector_learning_rate: NonNegativeFloat = 0.001
     # Attention's cost for each token grows with the window.
     window: WindowSize = 64
 
@@ -77,6 +86,13 @@ class WordAttention(nn.Module):
         return masked_softmax(decayed, allowed, 2) * allowed
 
 
+class _Channel(NamedTuple):
+    vectors: Tensor
+    matrix: Tensor | None
+    activations: Tensor
+    maxima: Tensor
+
+
 class AtDoucnn(Network):
     def __init__(
         self, settings: AtDoucnnSettings, tables: Sequence[WordTable], label_count: int
@@ -84,6 +100,7 @@ class AtDoucnn(Network):
         super().__init__(settings, tables, label_count)
         self.method = "attention" if settings.attention else "pooling"
         widths, filters = settings.widths, settings.filters
+        self.width = len(widths) * filters
         attended = tables if settings.attention else []
         self.input_dropout = Dropout(settings.input_dropout)
         self.attentions = nn.ModuleList(
@@ -91,32 +108,54 @@ class AtDoucnn(Network):
             for each in attended
         )
         # The convolution over h ⊕ m in two halves, so that the half over h can be folded.
-        self.over_words = nn.ModuleList(Convolution(widths, each.width, filters) for each in tables)
-        self.over_contexts = nn.ModuleList(
-            Convolution(widths, each.width, filters) for each in attended
-        )
+        self.over_words = [Convolution(widths, each.width, filters) for each in tables]
+        self.over_contexts = [Convolution(widths, each.width, filters) for each in attended]
+        self._registered = nn.ModuleList(self.over_words + self.over_contexts)
         self.spread = WindowSpread(widths, filters)
         self.head = nn.Sequential(
             Dropout(settings.hidden_dropout),
-            nn.Linear(len(tables) * len(widths) * filters, label_count),
+            nn.Linear(len(tables) * self.width, label_count),
         )
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
         mask = token_mask(ids)
-        pooled, matrices, credit = [], [], mask * 0
-        for channel, table in enumerate(self.tables):
-            vectors = self.input_dropout(table(ids))
-            summed = self.over_words[channel](vectors)  # [batch, length, filters]
-            if self.attentions:
-                matrices.append(self.attentions[channel](vectors, mask))
-                summed = summed + self.over_contexts[channel](matrices[-1] @ vectors)
-            activations = summed.relu() * mask
-            pooled.append(activations.amax(1))
-            if not self.attentions and not self.training:
-                claims = near_maximum(activations, pooled[-1])
-                credit = credit + self.spread(share_out(pooled[-1], claims), mask)
-        logits = self.head(torch.cat(pooled, 1))
-        if not matrices:
-            return logits, as_weights(credit, mask)
-        matrix = (matrices[0] + matrices[-1]) / 2
-        return logits, as_weights(matrix.sum(1).unsqueeze(2), mask), matrix
+        channels = [self._read_channel(at, ids, mask) for at in range(len(self.tables))]
+        pooled = torch.cat([each.maxima for each in channels], 1)
+
+        def trace_back(direction: Tensor) -> Tensor:
+            gradient, width = pull_back(self.head, pooled, direction), self.width
+            parts = (
+                self._trace_channel(at, each, gradient[:, :, at * width : (at + 1) * width])
+                for at, each in enumerate(channels)
+            )
+            return reduce(torch.add, parts)
+
+        credit, matrix = mask, None
+        if matrices := [each.matrix for each in channels if each.matrix is not None]:
+            matrix = (matrices[0] + matrices[-1]) / 2
+            credit = matrix.sum(1).unsqueeze(2)
+        elif not self.training:
+            earned = (
+                share_out(each.maxima, near_maximum(each.activations, each.maxima))
+                for each in channels
+            )
+            credit = self.spread(reduce(torch.add, earned), mask)
+        return Reading(self.head(pooled), as_weights(credit, mask), trace_back, matrix)
+
+    def _read_channel(self, at: int, ids: Tensor, mask: Tensor) -> _Channel:
+        vectors = self.input_dropout(self.tables[at](ids))
+        if self.attentions:
+            matrix = self.attentions[at](vectors, mask)
+            summed = self.over_words[at](vectors) + self.over_contexts[at](matrix @ vectors)
+            activations = summed.relu() * mask  # [batch, length, filters]
+        else:
+            matrix, activations = None, self.over_words[at].rectified(vectors, mask)
+        return _Channel(vectors, matrix, activations, activations.amax(1))
+
+    def _trace_channel(self, at: int, channel: _Channel, gradient: Tensor) -> Tensor:
+        gradient = share_of_maximum(channel.activations, channel.maxima, gradient)
+        parts = self.over_words[at].trace_back(channel.vectors, gradient)
+        if channel.matrix is None:
+            return parts
+        of_contexts = channel.matrix.transpose(1, 2) @ self.over_contexts[at].pull_back(gradient)
+        return parts + (channel.vectors * of_contexts).sum(2, keepdim=True)

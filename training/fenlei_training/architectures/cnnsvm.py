@@ -3,18 +3,20 @@
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
 
-import numpy as np
 import torch
 from pydantic import PositiveFloat, PositiveInt
+from sklearn.naive_bayes import MultinomialNB
+from sklearn.svm import LinearSVC
 from torch import Tensor, nn
 
-from fenlei_training.architectures.network import Network, WindowFunction
+from fenlei_training.architectures.network import Network, Reading, WindowFunction
 from fenlei_training.layers.attention import Attention
 from fenlei_training.layers.convolution import Convolution
-from fenlei_training.layers.credit import WindowSpread
+from fenlei_training.layers.credit import WindowSpread, gate, pull_back
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
 from fenlei_training.settings import PLAIN, Settings, VectorMethod
+from fenlei_training.wide.linear import one_row_a_label
 from fenlei_training.word_table import WordTable
 
 
@@ -31,6 +33,10 @@ class CnnsvmSettings(Settings):
     vector_method: VectorMethod = "cbow"
 
 
+def _next(activations: Tensor) -> Tensor:
+    return torch.cat([activations[:, 1:], activations[:, :1] * 0], 1)
+
+
 class Cnnsvm(Network):
     def __init__(
         self, settings: CnnsvmSettings, tables: Sequence[WordTable], label_count: int
@@ -41,41 +47,52 @@ class Cnnsvm(Network):
         self.convolution = Convolution([settings.width], tables[0].width, settings.filters)
         self.attention = Attention(settings.filters, settings.attention_width)
         self.spread = WindowSpread([2], 1)
-        self.dense = nn.Linear(settings.filters, settings.hidden_width)
+        self.dense = nn.Sequential(nn.Linear(settings.filters, settings.hidden_width), nn.ReLU())
         self.dropout = Dropout(settings.hidden_dropout)
         self.head = nn.Linear(settings.hidden_width, label_count)
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
         mask = token_mask(ids)
-        features, attention = self._features(ids, mask)
-        credit = mask if self.training else self.spread(attention, mask)
-        return self.head(self.dropout(features)), as_weights(credit, mask)
+        vectors = self.input_dropout(self.tables[0](ids))
+        activations = self.convolution.rectified(vectors, mask)
+        summary, attention = self._pool(activations, mask)
 
-    def _features(self, ids: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        activations = self.convolution.rectified(self.input_dropout(self.tables[0](ids)), mask)
-        following = torch.cat([activations[:, 1:], activations[:, :1] * 0], 1)
+        def trace_back(direction: Tensor) -> Tensor:
+            gradient = pull_back(self.dense, summary, direction @ self.head.weight)
+            # A pair's attention goes to the higher of its two positions, or near a tie to both.
+            lead = (activations - _next(activations)) / (activations + _next(activations) + 0.02)
+            to_first = attention * (1 + (10 * lead).tanh()) / 2
+            to_second = attention - to_first
+            shares = to_first + torch.cat([to_second[:, :1] * 0, to_second[:, :-1]], 1)
+            return self.convolution.trace_back(vectors, shares * gate(activations) * gradient)
+
+        credit = mask if self.training else self.spread(attention, mask)
+        logits = self.head(self.dropout(self.dense(summary)))
+        return Reading(logits, as_weights(credit, mask), trace_back)
+
+    def _pool(self, activations: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         # Each pair's maximum stands at its first position, and the second is masked out.
         halves = mask.cumsum(1) / 2
         starts = (halves > halves.floor()).float() * mask
-        summary, attention = self.attention.pool(torch.maximum(activations, following), starts)
-        return self.dense(summary).relu(), attention
+        return self.attention.pool(torch.maximum(activations, _next(activations)), starts)
+
+    def _features(self, ids: Tensor, lengths: Tensor) -> Tensor:
+        mask = token_mask(ids)
+        summary, _ = self._pool(self.convolution.rectified(self.tables[0](ids), mask), mask)
+        features: Tensor = self.dense(summary)
+        return features
 
     def finish(self, for_each_text: Callable[[WindowFunction], Tensor], labels: list[int]) -> None:
         """Both heads are linear in the features, so they fit where the softmax layer was."""
-        from sklearn.naive_bayes import MultinomialNB
-        from sklearn.svm import LinearSVC
-
         if self.settings.head == "softmax":
             return
-        features = for_each_text(lambda ids, _: self._features(ids, token_mask(ids))[0]).numpy()
+        features = for_each_text(self._features).numpy()
         if self.settings.head == "svm":
             svm = LinearSVC(C=self.settings.svm_c, dual=False).fit(features, labels)
-            weights, bias = svm.coef_, svm.intercept_
-            if len(bias) == 1:  # With two labels there is one margin, in favour of the second.
-                weights, bias = np.vstack([-weights, weights]) / 2, np.hstack([-bias, bias]) / 2
+            weights, bias = one_row_a_label(svm)
         else:
             bayes = MultinomialNB().fit(features, labels)
             # Only differences between labels matter, and small numbers survive rounding.
-            weights = bayes.feature_log_prob_ - bayes.feature_log_prob_.mean(axis=0)
+            weights = (bayes.feature_log_prob_ - bayes.feature_log_prob_.mean(axis=0)).T
             bias = bayes.class_log_prior_
-        self.head.load_state_dict({"weight": torch.tensor(weights), "bias": torch.tensor(bias)})
+        self.head.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(bias)})

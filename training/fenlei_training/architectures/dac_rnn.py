@@ -1,16 +1,18 @@
 """DAC-RNN: a recurrent and a convolutional channel, each under attention."""
 
-from collections.abc import Sequence
-from functools import reduce
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from itertools import accumulate, pairwise
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from fenlei_training.architectures.network import Network
+from fenlei_training.architectures.network import Network, Reading
 from fenlei_training.layers.attention import Attention
 from fenlei_training.layers.convolution import Convolution
+from fenlei_training.layers.credit import gate, near_maximum, pull_back
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
 from fenlei_training.layers.recurrence import Recurrence
@@ -37,6 +39,12 @@ class DacRnnSettings(Settings):
     learning_rate: PositiveFloat = 0.002
 
 
+class Summary(NamedTuple):
+    features: Tensor  # [batch, width]
+    credit: Tensor  # [batch, length, 1]
+    trace_back: Callable[[Tensor], Tensor]  # From a gradient [batch, 1, width]
+
+
 class RecurrentChannel(nn.Module):
     def __init__(self, inputs: int, settings: DacRnnSettings) -> None:
         super().__init__()
@@ -46,11 +54,14 @@ class RecurrentChannel(nn.Module):
             Attention(self.width, settings.attention_width) if settings.attention else None
         )
 
-    def forward(self, vectors: Tensor, mask: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, vectors: Tensor, mask: Tensor, lengths: Tensor) -> Summary:
         states = self.recurrence(vectors, lengths)
         if self.attention is None:
-            return self.recurrence.final_states(states, mask, lengths), mask
-        return self.attention.pool(states, mask)
+            features, shares = self.recurrence.final_states(states, mask, lengths), None
+        else:
+            features, shares = self.attention.pool(states, mask)
+        trace_back = partial(self.recurrence.trace_back, states, mask, shares=shares)
+        return Summary(features, mask if shares is None else shares, trace_back)
 
 
 class ConvolutionalChannel(nn.Module):
@@ -62,18 +73,33 @@ class ConvolutionalChannel(nn.Module):
         self.first, self.second = (Convolution([each], inputs, inputs) for each in settings.widths)
         self.attention = Attention(inputs, settings.attention_width) if settings.attention else None
 
-    def forward(self, vectors: Tensor, mask: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, vectors: Tensor, mask: Tensor, lengths: Tensor) -> Summary:
         first = self.first.rectified(vectors, mask)
         parts = [first, self.second.rectified(first, mask), self.second.rectified(vectors, mask)]
-        credit = mask
+        shares = [mask] * len(parts)
         if self.attention is not None:
             scores = torch.cat([self.attention.score(part) for part in parts], 2) + (mask - 1) * 1e9
             # One softmax over all three parts: [batch, length, 3]
             odds = (scores - scores.amax((1, 2), keepdim=True)).exp()
-            shares = odds / odds.sum((1, 2), keepdim=True)
-            parts = [part * shares[:, :, at : at + 1] for at, part in enumerate(parts)]
-            credit = shares.sum(2, keepdim=True)
-        return reduce(torch.maximum, [part.amax(1) for part in parts]), credit
+            odds = odds / odds.sum((1, 2), keepdim=True)
+            shares = [odds[:, :, at : at + 1] for at in range(len(parts))]
+        weighed = [part * share for part, share in zip(parts, shares, strict=True)]
+        maxima = reduce(torch.maximum, [each.amax(1) for each in weighed])
+
+        def trace_back(gradient: Tensor) -> Tensor:
+            claims = [near_maximum(each, maxima) for each in weighed]
+            total = reduce(torch.add, claims).sum(1, keepdim=True) + 1e-12
+            of_first, of_both, of_second = (
+                claim * share * (gradient / total)
+                for claim, share in zip(claims, shares, strict=True)
+            )
+            of_first = of_first + self.second.pull_back(of_both) * gate(first)
+            return self.first.trace_back(vectors, of_first) + self.second.trace_back(
+                vectors, of_second
+            )
+
+        credit = mask if self.attention is None else reduce(torch.add, shares)
+        return Summary(maxima, credit, trace_back)
 
 
 class DacRnn(Network):
@@ -89,17 +115,27 @@ class DacRnn(Network):
         if settings.channels != "recurrent":
             channels.append(ConvolutionalChannel(tables[0].width, settings))
         self.channels = nn.ModuleList(channels)
+        self.bounds = list(accumulate((channel.width for channel in channels), initial=0))
         self.head = nn.Sequential(
-            nn.Linear(sum(channel.width for channel in channels), settings.hidden_width),
+            nn.Linear(self.bounds[-1], settings.hidden_width),
             nn.ReLU(),
             Dropout(settings.hidden_dropout),
             nn.Linear(settings.hidden_width, label_count),
         )
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
         mask = token_mask(ids)
         vectors = self.input_dropout(self.tables[0](ids))
-        summaries, credit = zip(
-            *(each(vectors, mask, lengths) for each in self.channels), strict=True
-        )
-        return self.head(torch.cat(summaries, 1)), as_weights(reduce(torch.add, credit), mask)
+        summaries: list[Summary] = [each(vectors, mask, lengths) for each in self.channels]
+        joined = torch.cat([each.features for each in summaries], 1)
+
+        def trace_back(direction: Tensor) -> Tensor:
+            gradient = pull_back(self.head, joined, direction)
+            parts = (
+                each.trace_back(gradient[:, :, start:end])
+                for each, (start, end) in zip(summaries, pairwise(self.bounds), strict=True)
+            )
+            return reduce(torch.add, parts)
+
+        credit = reduce(torch.add, [each.credit for each in summaries])
+        return Reading(self.head(joined), as_weights(credit, mask), trace_back)

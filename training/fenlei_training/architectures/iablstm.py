@@ -10,8 +10,9 @@ from typing import Any, ClassVar, Literal
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from fenlei_training.architectures.network import Network
+from fenlei_training.architectures.network import Network, Reading
 from fenlei_training.layers.attention import Attention
+from fenlei_training.layers.credit import pull_back
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
 from fenlei_training.layers.recurrence import Recurrence
@@ -52,7 +53,7 @@ class Iablstm(Network):
             Dropout(settings.hidden_dropout), nn.Linear(self.recurrence.width, label_count)
         )
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
         states = self.recurrence(self.input_dropout(self.tables[0](ids)), lengths)
         mask = credit = token_mask(ids)
         if self.pooling == "attention":
@@ -61,4 +62,11 @@ class Iablstm(Network):
             summary = (states * mask).sum(1) / lengths.float().unsqueeze(1)
         else:
             summary = self.recurrence.final_states(states, mask, lengths)
-        return self.head(summary), as_weights(credit, mask)
+        weights = as_weights(credit, mask)
+
+        def trace_back(direction: Tensor) -> Tensor:
+            gradient = pull_back(self.head, summary, direction)
+            shares = None if self.pooling == "last" else weights.unsqueeze(2)
+            return self.recurrence.trace_back(states, mask, gradient, shares)
+
+        return Reading(self.head(summary), weights, trace_back)

@@ -7,9 +7,16 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from fenlei_training.architectures.network import Network
+from fenlei_training.architectures.network import Network, Reading
 from fenlei_training.layers.convolution import Convolution
-from fenlei_training.layers.credit import WindowSpread, near_maximum, share_out
+from fenlei_training.layers.credit import (
+    WindowSpread,
+    gate,
+    near_maximum,
+    pull_back,
+    share_of_maximum,
+    share_out,
+)
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
 from fenlei_training.settings import PLAIN, Settings, Widths
@@ -57,15 +64,22 @@ class Mwmpcnn(Network):
             nn.Linear(4 * filters, label_count),
         )
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
         mask = token_mask(ids)
         vectors = self.input_dropout(self.tables[0](ids))
         activations = self.convolution.rectified(vectors, mask)  # [batch, length, filters]
         # Pooling every filter both ways costs less than copying the two halves apart.
         maxima, means = activations.amax(1), activations.sum(1) / lengths.float().unsqueeze(1)
         pooled = maxima * self.takes_max + means * (1 - self.takes_max)
-        if self.training:
-            return self.head(pooled), mask
-        claims = near_maximum(activations, maxima * self.takes_max)
-        credit = self.spread(share_out(pooled, claims), mask)
-        return self.head(pooled), as_weights(credit, mask)
+
+        def trace_back(direction: Tensor) -> Tensor:
+            gradient = pull_back(self.head, pooled, direction)
+            of_means = gradient * (1 - self.takes_max) / lengths.float()[:, None, None]
+            highest = share_of_maximum(activations, maxima, gradient * self.takes_max)
+            return self.convolution.trace_back(vectors, highest + gate(activations) * of_means)
+
+        credit = mask
+        if not self.training:
+            claims = near_maximum(activations, maxima * self.takes_max)
+            credit = self.spread(share_out(pooled, claims), mask)
+        return Reading(self.head(pooled), as_weights(credit, mask), trace_back)

@@ -1,7 +1,7 @@
 """What every architecture is."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor, nn
 
@@ -12,6 +12,17 @@ from fenlei_training.word_table import WordTable
 WindowFunction = Callable[[Tensor, Tensor], Tensor]
 
 
+class Reading(NamedTuple):
+    logits: Tensor  # [batch, labels]
+    # [batch, length]: at least 0, with a sum of 1. Training leaves them unused.
+    weights: Tensor
+    # From a direction among the logits [batch, labels] to how far each token pushed that way
+    # [batch, length, 1].
+    trace_back: Callable[[Tensor], Tensor]
+    # Attention from token to token [batch, length, length].
+    matrix: Tensor | None = None
+
+
 class Network(nn.Module):
     method: Method = "attention"
 
@@ -20,12 +31,8 @@ class Network(nn.Module):
         self.tables = list(tables)
         self._registered_tables = nn.ModuleList(tables)
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> tuple[Tensor, ...]:
-        """Logits [batch, labels] and token weights [batch, length], from ids [batch, length].
-
-        Ids are zero after each text. Weights are at least 0 and sum to 1; in training they go
-        unused. A third output, if any, is attention from token to token [batch, length, length].
-        """
+    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
+        """Ids [batch, length] are zero after each text."""
         raise NotImplementedError
 
     def finish(self, for_each_text: Callable[[WindowFunction], Tensor], labels: list[int]) -> None:

@@ -9,11 +9,11 @@ import torch
 
 from fenlei.bundle import Device, Graphs, Job, name_by_content
 from fenlei.engine import pad_windows
-from fenlei_training.architectures.network import Network
-from fenlei_training.calibration import Calibration
-from fenlei_training.export.builder import OPSET, WeightsFile
+from fenlei_training.export.builder import OPSET
 from fenlei_training.export.folding import FOLDING_BUDGET
-from fenlei_training.export.lowering import OUTPUTS, lower
+from fenlei_training.export.lowering import lower
+from fenlei_training.export.served import OUTPUTS, Served
+from fenlei_training.export.weights import WeightsFile
 from fenlei_training.layers.tracing import DOMAIN
 
 _DEVICES: tuple[Device, ...] = ("cpu", "cuda")
@@ -26,10 +26,10 @@ class Exported(NamedTuple):
     has_matrix: bool
 
 
-def export(network: Network, calibration: Calibration, budget: int = FOLDING_BUDGET) -> Exported:
+def export(network: Served, budget: int = FOLDING_BUDGET) -> Exported:
     """Rounds the network's weights to half width, in place, which halves the file."""
     traced = _trace(network.cpu().half().float().eval())
-    lowered = {device: lower(traced, device, calibration, budget) for device in _DEVICES}
+    lowered = {device: lower(traced, device, budget) for device in _DEVICES}
     jobs: dict[Job, list[str]] = {
         "classify": OUTPUTS[:1],
         "attention": OUTPUTS[: len(traced.output)],
@@ -56,8 +56,8 @@ def export(network: Network, calibration: Calibration, budget: int = FOLDING_BUD
     return exported
 
 
-def _trace(network: Network) -> onnx.GraphProto:
-    example = tuple(map(torch.from_numpy, pad_windows([[1] * 7, [1] * 3])))
+def _trace(network: Served) -> onnx.GraphProto:
+    example = (*map(torch.from_numpy, pad_windows([[1] * 7, [1] * 3])), torch.tensor([-1, 0]))
     buffer = io.BytesIO()
     # The tracer warns of what may not hold for other shapes; `check_parity` finds out.
     with warnings.catch_warnings(action="ignore"):
@@ -65,8 +65,12 @@ def _trace(network: Network) -> onnx.GraphProto:
             network,
             example,
             buffer,  # type: ignore[arg-type]
-            input_names=["ids", "lengths"],
-            dynamic_axes={"ids": {0: "batch", 1: "length"}, "lengths": {0: "batch"}},
+            input_names=["ids", "lengths", "explain"],
+            dynamic_axes={
+                "ids": {0: "batch", 1: "length"},
+                "lengths": {0: "batch"},
+                "explain": {0: "batch"},
+            },
             opset_version=OPSET,
             custom_opsets={DOMAIN: 1},
             dynamo=False,  # The newer exporter fixes a recurrence's length.

@@ -1,4 +1,4 @@
-"""Builds ONNX graphs that keep their large constants in one shared weights file."""
+"""Builds ONNX graphs node by node."""
 
 import hashlib
 from collections.abc import Iterable, Iterator
@@ -6,13 +6,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import NodeProto, helper
 
 # Later opsets have waited long for their CUDA kernels.
 OPSET = 17
-_IR_VERSION = 8
-_LARGEST_INLINE = 64
-_ALIGNMENT = 64
 
 Array = NDArray[Any]
 
@@ -60,64 +57,3 @@ def _inputs_of(node: NodeProto) -> Iterator[str]:
     for attribute in node.attribute:
         for inner in attribute.g.node:
             yield from _inputs_of(inner)
-
-
-class WeightsFile:
-    """Holds each large constant once, at half width where that loses nothing."""
-
-    def __init__(self, constants: dict[str, Array]) -> None:
-        content = bytearray()
-        self._places: dict[str, tuple[int, Array]] = {}
-        for name, array in sorted(constants.items()):
-            if array.size > _LARGEST_INLINE and array.dtype == np.float32:
-                with np.errstate(over="ignore"):
-                    half = array.astype(np.float16)
-                stored = half if np.array_equal(half, array) else array
-                content += bytes(-len(content) % _ALIGNMENT)
-                self._places[name] = (len(content), stored)
-                content += stored.tobytes()
-        self.content = bytes(content)
-
-    def serialise(
-        self,
-        file_name: str,
-        nodes: list[NodeProto],
-        constants: dict[str, Array],
-        outputs: list[str],
-    ) -> bytes:
-        initializers, casts = [], []
-        for name, array in constants.items():
-            if name not in self._places:
-                initializers.append(numpy_helper.from_array(array, name))
-                continue
-            offset, stored = self._places[name]
-            tensor = TensorProto(
-                name=f"{name}_stored",
-                dims=stored.shape,
-                data_type=helper.np_dtype_to_tensor_dtype(stored.dtype),
-                data_location=TensorProto.EXTERNAL,
-            )
-            for key, value in (
-                ("location", file_name),
-                ("offset", offset),
-                ("length", stored.nbytes),
-            ):
-                tensor.external_data.add(key=key, value=str(value))
-            initializers.append(tensor)
-            # ONNX Runtime folds a Cast at load; DequantizeLinear would block the folding.
-            casts.append(helper.make_node("Cast", [tensor.name], [name], to=TensorProto.FLOAT))
-        declare = helper.make_tensor_value_info
-        graph = helper.make_graph(
-            casts + nodes,
-            "fenlei",
-            [
-                declare("ids", TensorProto.INT64, ["batch", "length"]),
-                declare("lengths", TensorProto.INT32, ["batch"]),
-            ],
-            [declare(name, TensorProto.FLOAT, None) for name in outputs],
-            initializers,
-        )
-        opsets = [helper.make_opsetid("", OPSET)]
-        model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
-        serialised: bytes = model.SerializeToString()
-        return serialised

@@ -32,7 +32,30 @@ def add_convolution(
             joined = graph.add("Concat", *_shifted(graph, vectors, np.float32(0), width), axis=2)
             product = graph.add("MatMul", joined, kernel.reshape(width * inputs, filters))
             outputs.append(graph.add("Add", product, own_bias))
+    # What folded alone is only a part of this convolution.
+    folder.taps.pop((vectors, kernels[0].tobytes()), None)
     return outputs[0] if len(outputs) == 1 else graph.add("Concat", *outputs, axis=2)
+
+
+def add_token_parts(
+    graph: GraphBuilder, folder: Folder, vectors: str, gradient: str, first_kernel: Array
+) -> str | None:
+    """`Convolution.trace_back` from the rows that a folded convolution has looked up already."""
+    taps = folder.taps.get((vectors, first_kernel.tobytes()))
+    if taps is None:
+        return None
+    widest, centre, parts = max(width for _, width in taps), (len(taps) - 1) // 2, []
+    narrower = {widest: gradient}
+    for index, (rows, width) in enumerate(taps):
+        if width not in narrower:
+            narrower[width] = graph.add("Slice", gradient, [widest - width], [widest], [2])
+        of_window = graph.add("ReduceSum", graph.add("Mul", rows, narrower[width]), [2])
+        reach = abs(index - centre)
+        # Tap `index` of the window at t reads the token at t + index - centre.
+        parts.append(
+            _shifted(graph, of_window, np.float32(0), 2 * reach + 1)[reach + centre - index]
+        )
+    return graph.add("Sum", *parts)
 
 
 def _as_one_kernel(kernels: list[Array]) -> Array:
@@ -69,9 +92,11 @@ def _fold_together(
         return None
     whole: list[str] = []
     halves: list[str] = []
+    looked_up = folder.taps[vectors, kernels[0].tobytes()] = []
     for ids, tap in zip(_shifted(graph, lookup.ids, np.int64(0), len(taps)), taps, strict=True):
         is_centre = ids == lookup.ids
         rows = folder.gather(lookup.table, ids, tap, bias if is_centre else None, at_padding)
+        looked_up.append((rows, tap.shape[1]))
         (whole if tap.shape[1] == len(bias) else halves).append(rows)
     if halves:
         outer = graph.add("Sum", *halves)

@@ -25,6 +25,8 @@ class Folder:
         self._graph = graph
         self._bytes_left = budget
         self._lookups: dict[str, Lookup] = {}
+        # For a convolution's input and first kernel: each tap's rows, and how wide they are.
+        self.taps: dict[tuple[str, bytes], list[tuple[str, int]]] = {}
 
     def note_lookup(self, value: str, table: Array, ids: str) -> None:
         if table.ndim == 2 and not table[0].any():

@@ -1,20 +1,21 @@
 """Turns the graph that torch traced into the one that a device runs best."""
 
-import numpy as np
 from onnx import GraphProto, NodeProto, helper, numpy_helper
 
 from fenlei.bundle import Device
-from fenlei_training.calibration import Calibration
 from fenlei_training.export.builder import GraphBuilder
-from fenlei_training.export.convolution import add_convolution, add_rectified_convolution
+from fenlei_training.export.convolution import (
+    add_convolution,
+    add_rectified_convolution,
+    add_token_parts,
+)
 from fenlei_training.export.folding import Folder
 from fenlei_training.export.recurrence import add_recurrence
+from fenlei_training.export.served import OUTPUTS
 from fenlei_training.layers.tracing import DOMAIN
 
-OUTPUTS = ["logits", "weights", "matrix"]
 
-
-def lower(traced: GraphProto, device: Device, calibration: Calibration, budget: int) -> GraphBuilder:
+def lower(traced: GraphProto, device: Device, budget: int) -> GraphBuilder:
     """A graph whose outputs are named as in `OUTPUTS`."""
     graph = GraphBuilder()
     folder = Folder(graph, budget)
@@ -22,12 +23,8 @@ def lower(traced: GraphProto, device: Device, calibration: Calibration, budget: 
     for node in traced.node:
         inputs = [names.get(name, name) for name in node.input]
         names.update(zip(node.output, _add(graph, folder, node, inputs, device), strict=True))
-    logits, *others = (names[output.name] for output in traced.output)
-    logits = graph.add("Mul", logits, np.float32(calibration.scale))
-    if calibration.bias.any():
-        logits = graph.add("Add", logits, calibration.bias.numpy())
-    for value, name in zip([logits, *others], OUTPUTS, strict=False):
-        graph.nodes.append(helper.make_node("Identity", [value], [name]))
+    for output, name in zip(traced.output, OUTPUTS, strict=False):
+        graph.nodes.append(helper.make_node("Identity", [names[output.name]], [name]))
     return graph
 
 
@@ -45,6 +42,11 @@ def _add(
     if (node.domain, node.op_type) == (DOMAIN, "RectifiedConvolution"):
         bias, *kernels = (graph.constants[name] for name in inputs[2:])
         return [add_rectified_convolution(graph, folder, inputs[0], inputs[1], kernels, bias)]
+    if (node.domain, node.op_type) == (DOMAIN, "TokenParts"):
+        unfolded, vectors, gradient, kernel = inputs
+        return [
+            add_token_parts(graph, folder, vectors, gradient, graph.constants[kernel]) or unfolded
+        ]
     if (node.domain, node.op_type) == (DOMAIN, "Recurrence"):
         parameters = [graph.constants[name] for name in inputs[2:]]
         return [add_recurrence(graph, folder, inputs[0], inputs[1], parameters, device)]

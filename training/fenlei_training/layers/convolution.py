@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fenlei.engine import Floats
 from fenlei_training.layers.tracing import one_node
 
 
@@ -69,3 +71,25 @@ class Convolution(nn.Module):
             inputs = (vectors, mask, self.bias, *self.kernels)
             return one_node("RectifiedConvolution", self.width, *inputs)
         return self.forward(vectors).relu() * mask
+
+    def pull_back(self, gradient: Tensor) -> Tensor:
+        """From a gradient at the output, which is zero at padding, to the one at the input."""
+        reach = max(map(len, self._as_arrays())) // 2
+        padded = [
+            np.pad(each, [(reach - (len(each) - 1) // 2, reach - len(each) // 2), (0, 0), (0, 0)])
+            for each in self._as_arrays()
+        ]
+        mirrored = torch.tensor(np.concatenate(padded, 2)[::-1].transpose(0, 2, 1).copy())
+        return convolve(gradient, [mirrored], torch.tensor(0 * padded[0][0, :, 0]))
+
+    def trace_back(self, vectors: Tensor, gradient: Tensor) -> Tensor:
+        """Each token's part [batch, length, 1] of `gradient` · output; biases go to the centres."""
+        of_bias = (gradient * self.bias).sum(2, keepdim=True)
+        parts = (vectors * self.pull_back(gradient)).sum(2, keepdim=True) + of_bias
+        if torch.onnx.is_in_onnx_export():
+            return one_node("TokenParts", 1, parts, vectors, gradient, self.kernels[0])
+        return parts
+
+    def _as_arrays(self) -> list[Floats]:
+        """What is computed from these is a constant in a traced graph."""
+        return [kernel.detach().numpy() for kernel in self.kernels]

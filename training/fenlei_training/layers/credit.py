@@ -1,6 +1,7 @@
-"""Token weights for a network that pools a convolution and has no attention of its own."""
+"""Follows what a network pooled back to the positions that it came from."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import torch
 from torch import Tensor, nn
@@ -47,3 +48,24 @@ def near_maximum(activations: Tensor, maxima: Tensor) -> Tensor:
 def share_out(pooled: Tensor, claims: Tensor) -> Tensor:
     """Split each filter's pooled value [batch, filters] among the positions, by their claims."""
     return claims * (pooled / (claims.sum(1) + 1e-12)).unsqueeze(1)
+
+
+def share_of_maximum(activations: Tensor, maxima: Tensor, gradient: Tensor) -> Tensor:
+    """From a gradient [batch, 1, filters] at the maxima to one at the positions."""
+    return share_out(gradient.squeeze(1), near_maximum(activations, maxima))
+
+
+def gate(activations: Tensor) -> Tensor:
+    """ReLU's slope from its output, made continuous so that rounding cannot flip it."""
+    return activations / (activations + 0.02)
+
+
+def pull_back(layers: nn.Sequential, inputs: Tensor, direction: Tensor) -> Tensor:
+    """The gradient [batch, 1, in] of `direction` · output, through linear layers and ReLUs."""
+    outputs = list(accumulate(layers, lambda value, layer: layer(value), initial=inputs))[1:]
+    for layer, output in zip(reversed(layers), reversed(outputs), strict=True):
+        if isinstance(layer, nn.Linear):
+            direction = direction @ layer.weight
+        elif isinstance(layer, nn.ReLU):
+            direction = direction * gate(output)
+    return direction.unsqueeze(1)

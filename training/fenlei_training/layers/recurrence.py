@@ -1,5 +1,7 @@
 """An LSTM over tokens."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -33,6 +35,26 @@ class Recurrence(nn.Module):
         mirror = starts + (lengths[:, None] - 1 - positions) % length
         backward, _ = self.cells[1](functional.embedding(mirror, vectors.flatten(0, 1)))
         return torch.cat([forward, functional.embedding(mirror, backward.flatten(0, 1))], 2)
+
+    def trace_back(
+        self, states: Tensor, mask: Tensor, gradient: Tensor, shares: Tensor | None
+    ) -> Tensor:
+        """Each token's part [batch, length, 1] of `gradient` [batch, 1, width] · a summary.
+
+        The summary takes `shares` [batch, length, 1] of the states, or else the final ones. A
+        token answers for the change that it makes in the state, for as long as that is read.
+        """
+        units, parts = self.width // len(self.cells), []
+        for backward in range(len(self.cells)):
+            own = slice(backward * units, (backward + 1) * units)
+            levels = states[:, :, own] @ gradient[:, :, own].transpose(1, 2) * mask
+            edge = levels[:, :1] * 0
+            before = [levels[:, 1:], edge] if backward else [edge, levels[:, :-1]]
+            read = mask
+            if shares is not None:
+                read = shares.cumsum(1) if backward else 1 - shares.cumsum(1) + shares
+            parts.append((levels - torch.cat(before, 1)) * read)
+        return reduce(torch.add, parts)
 
     def final_states(self, states: Tensor, mask: Tensor, lengths: Tensor) -> Tensor:
         """Each direction's state once it has read the whole text: [batch, directions * units]."""

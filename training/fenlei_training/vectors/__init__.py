@@ -9,7 +9,7 @@ import numpy as np
 
 from fenlei.engine import Floats
 from fenlei.errors import SettingError
-from fenlei.tokenizer.vocabulary import PADDING_ID, Vocabulary
+from fenlei.tokenizer.vocabulary import PADDING_ID, Vocabulary, is_piece, pieces_of
 from fenlei_training.settings import Settings, VectorMethod
 from fenlei_training.vectors.learning import learn_vectors
 from fenlei_training.vocabulary import spell_words
@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 Source = Path | str
 # Next to the vectors that were found, those of missing words start this small.
 _MISSING_SPREAD = 0.2
+_RANDOM_SPREAD = 0.1
 
 
 def choose_sources(given: Sequence[str], settings: Settings) -> list[Source]:
@@ -40,7 +41,7 @@ def choose_sources(given: Sequence[str], settings: Settings) -> list[Source]:
 
 def build_tables(
     sources: list[Source],
-    files: Mapping[Path, Mapping[str, Floats]],
+    given: Mapping[Source, Mapping[str, Floats]],
     texts: list[list[int]],
     vocabulary: Vocabulary,
     settings: Settings,
@@ -50,13 +51,13 @@ def build_tables(
     parts = []
     for source in sources:
         found: Mapping[str, Floats] = {}
-        if isinstance(source, Path):
-            found = files[source]
+        if source in given:
+            found = given[source]
         elif source != "random":
             logger.info("Learning %s word vectors from %s texts", source, f"{len(texts):,}")
-            found = learn_vectors(texts, vocabulary, source, settings, seed)
+            found = learn_vectors(texts, vocabulary, str(source), settings, seed)
         parts.append(_fill_table(found, vocabulary, settings, random))
-    from_file = [isinstance(source, Path) for source in sources]
+    from_file = [source in given for source in sources]
     if settings.table_count == 1:
         parts, from_file = [np.hstack(parts)], [any(from_file)]
     spellings = spell_words(vocabulary)
@@ -75,13 +76,27 @@ def _fill_table(
     rows = [row for row, word in enumerate(vocabulary.words) if word in found]
     known = np.array([found[vocabulary.words[row]] for row in rows], np.float32)
     width = known.shape[1] if rows else settings.vector_width
-    table = random.standard_normal((len(vocabulary), width), np.float32) * np.float32(0.1)
-    if rows:
+    table = random.standard_normal((len(vocabulary), width), np.float32)
+    if not rows:
+        table *= _RANDOM_SPREAD
+    else:
         if settings.vector_scale != "keep":
             known -= known.mean(axis=0)
             known *= settings.vector_scale / (known.std() + 1e-9)
         spread = _MISSING_SPREAD * known.std() if settings.missing_vectors == "random" else 0
-        table *= 10 * spread
+        table *= spread
         table[rows] = known
+        _fill_pieces(table, rows, vocabulary)
     table[PADDING_ID] = 0
     return table
+
+
+def _fill_pieces(table: Floats, rows: list[int], vocabulary: Vocabulary) -> None:
+    """A piece starts as the mean of the words that hold it."""
+    holders: dict[str, list[int]] = {each: [] for each in vocabulary.words if is_piece(each)}
+    for row in rows if holders else ():
+        for piece in holders.keys() & pieces_of(vocabulary.words[row]):
+            holders[piece].append(row)
+    for row, entry in enumerate(vocabulary.words):
+        if own := holders.get(entry):
+            table[row] = table[own].mean(axis=0)

@@ -1,0 +1,29 @@
+"""A real BERT, with random weights and a small vocabulary, in a folder."""
+
+import string
+
+import torch
+import transformers
+from tokenizers import BertWordPieceTokenizer
+
+# Training never sees this word. The encoder reads it just as it reads "soup".
+SYNONYM = "broth"
+
+
+def write_encoder(folder):
+    letters = [
+        mark + each for each in string.ascii_lowercase + string.digits for mark in ("", "##")
+    ]
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "soup", SYNONYM, "courier", "laptop", *letters]
+    pieces += map(chr, range(0x4E00, 0xA000))
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_attention_heads": 2}
+    model = transformers.BertModel(
+        transformers.BertConfig(vocab_size=len(pieces), num_hidden_layers=1, **sizes)
+    )
+    table = model.get_input_embeddings().weight.data
+    table[pieces.index(SYNONYM)] = table[pieces.index("soup")]
+    model.save_pretrained(folder)
+    vocabulary = {piece: index for index, piece in enumerate(pieces)}
+    BertWordPieceTokenizer(vocabulary).save(str(folder / "tokenizer.json"))
+    return folder

@@ -1,0 +1,103 @@
+import random
+
+import numpy as np
+import pytest
+import torch
+from samples import labelled, make_reviews
+
+from fenlei import Classifier
+from fenlei.engine import pad_windows
+from fenlei.tables.scoring import measure_scored
+from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary
+from fenlei_training.calibration import calibrate
+from fenlei_training.config import choose_settings
+from fenlei_training.pipeline import Plan, train_model
+from fenlei_training.wide.features import Features
+from fenlei_training.wide.layer import Wide, trace_terms
+from fenlei_training.wide.linear import Linear, fit_linears
+
+
+def train(rows, out, dev=None, **changes):
+    settings = choose_settings("blend", pretrained="none", vector_width=24, epochs=3, **changes)
+    figures = train_model(
+        Plan("blend", settings, threads=1), out, labelled(rows), dev and labelled(dev)
+    )
+    return Classifier.load(out, "cpu"), figures
+
+
+def test_the_wide_layer_gives_what_the_linear_classifiers_learned():
+    vocabulary = Vocabulary([*RESERVED, *"很好吃", "很好", "好吃", "tasty", "taste", "[ tas]", "!"])
+    chooser = random.Random(0)
+    texts = [chooser.choices(range(1, len(vocabulary)), k=chooser.randint(1, 9)) for _ in range(60)]
+    labels = [chooser.randrange(3) for _ in texts]
+    features = Features(vocabulary, texts[:20], 16, 3)
+    vectors = np.random.default_rng(0).normal(size=(len(vocabulary), 4)).astype(np.float32)
+    ids = torch.from_numpy(pad_windows(texts)[0])
+    for linear in fit_linears(features, texts[:20], labels[:20], vectors, seed=0).values():
+        wide = Wide(features, linear, most_pairs=1000)
+        # Pairs that lost their slot are gone; no pair may take another's weights.
+        kept = [
+            bool(wide(torch.tensor([[max(tail, 1), head]]))[1].with_next[0, 0].any())
+            for tail, head in (divmod(key, len(vocabulary)) for key in features.pair_keys.tolist())
+        ]
+        assert np.mean(kept) > 0.7 or not linear.pairs.any()
+        pruned = Linear(linear.ids, linear.pairs * np.array(kept)[:, None], linear.bias)
+        logits, terms = wide(ids)
+        np.testing.assert_allclose(logits, pruned.logits(features.count(texts)), atol=0.05)
+        direction = torch.tensor([[1.0, -1, 0]]).expand(len(texts), 3)
+        pushed = trace_terms(terms, direction).sum((1, 2))
+        torch.testing.assert_close(pushed, ((logits - wide.bias) * direction).sum(1))
+
+
+def test_a_typo_is_read_by_its_pieces(tmp_path):
+    families = {
+        "money": ["refund", "refunded", "refunds"],
+        "post": ["deliver", "delivery", "delivers"],
+    }
+    rows = [
+        (f"my {w} {n}", label) for label, words in families.items() for w in words for n in range(4)
+    ]
+    model, _ = train(rows, tmp_path)
+    money, post, unknown = model.attention(["my refundd", "my delivry", "zzzzqqq"])
+    assert (money.label, post.label, unknown.reason) == ("money", "post", "unknown_text")
+    assert [token.text for token in money.tokens] == ["my", "refundd"]
+
+
+def test_a_small_set_keeps_the_words_that_it_has_once(tmp_path):
+    rows = [*make_reviews(18), ("refund", "money"), ("laptops", "device")]
+    assert train(rows, tmp_path)[0].classify(["refund"])[0].label == "money"
+
+
+def test_rows_that_were_trained_on_are_never_reported_as_held_out(tmp_path):
+    rows = make_reviews(500)
+    model, figures = train(rows, tmp_path / "all")
+    assert (list(figures), model.manifest.training["rows"]) == (["estimate"], 500)
+    model, figures = train(rows, tmp_path / "kept", train_on_held_out=False)
+    assert model.manifest.training["rows"] + figures["dev"].rows == 500
+    model, figures = train(rows, tmp_path / "given", dev=make_reviews(50, seed=1))
+    assert (list(figures), model.manifest.training["rows"]) == (["dev"], 500)
+
+
+def test_scores_say_how_often_noisy_labels_are_right(tmp_path):
+    chooser, names = random.Random(0), ["food", "delivery", "device"]
+    rows = [
+        (t, label if chooser.random() < 0.6 else chooser.choice(names))
+        for t, label in make_reviews(3000)
+    ]
+    model, _ = train(rows, tmp_path)
+    scores = [each.score for each in model.classify([text for text, _ in make_reviews(300, 1)])]
+    assert np.mean(scores) == pytest.approx(0.6 + 0.4 / 3, abs=0.06)
+
+
+def test_biases_follow_a_dev_file_only_if_it_has_every_label():
+    logits, skewed = torch.zeros(1000, 3), torch.tensor([0] * 700 + [1] * 200 + [2] * 100)
+    scores = calibrate(logits, skewed, follow_label_shares=True).apply(logits).softmax(1)[0]
+    assert scores.tolist() == pytest.approx([0.7, 0.2, 0.1], abs=0.02)
+    assert not calibrate(logits[:900], skewed[:900], follow_label_shares=True).bias.any()
+
+
+def test_calibration_error_and_the_share_answered_at_each_min_score():
+    figures = measure_scored(list("aaaa"), [("a", 0.95), ("b", 0.95), ("a", 0.6), (None, 0)])
+    assert figures.calibration_error == pytest.approx((0.9 + 0.4) / 4)
+    levels = {each.min_score: (each.answered, each.right) for each in figures.by_min_score}
+    assert (levels[0], levels[0.9], levels[0.99]) == ((0.75, 2 / 3), (0.5, 0.5), (0, None))

@@ -1,0 +1,1 @@
+"""The linear part of `blend`: weights for words, runs of characters and pairs."""
