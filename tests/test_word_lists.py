@@ -77,7 +77,9 @@ def test_a_broken_dictionary_gets_its_name_and_its_fault(tmp_path, content, faul
 def test_a_broken_file_stops_the_command_before_training(tmp_path, reviews):
     (broken := tmp_path / "broken.txt").write_text("soup 1 2 3\nlate 1\n", "utf-8")
     for option in ("--vectors", "--user-dict", "--config"):
-        done = run("train", reviews, "--out", tmp_path / "model", option, broken, "--pretrained", "none")
+        done = run(
+            "train", reviews, "--out", tmp_path / "model", option, broken, "--pretrained", "none"
+        )
         assert_refused(done, "broken.txt", "ine ")
         assert "Epoch" not in done.stderr
 

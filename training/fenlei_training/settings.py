@@ -11,6 +11,8 @@ WindowSize = Annotated[int, Field(ge=8, le=4096)]
 Widths = Annotated[tuple[PositiveInt, ...], Field(min_length=1)]
 VectorMethod = Literal["skip-gram", "cbow", "random"]
 
+LARGE_SET = 300_000  # tokens
+
 # None of the papers has the default recipe's aids, so `--recipe paper` starts from this.
 PLAIN: dict[str, Any] = {
     "min_chinese_count": 1,

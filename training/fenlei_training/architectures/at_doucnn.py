@@ -23,8 +23,16 @@ from fenlei_training.layers.credit import (
 )
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, masked_softmax, token_mask
-from fenlei_training.settings import PLAIN, Settings, Share, Widths, WindowSize
+from fenlei_training.settings import LARGE_SET, PLAIN, Settings, Share, Widths, WindowSize
 from fenlei_training.word_table import WordTable
+
+# A large set is read only a few times, and needs less holding back.
+_FOR_LARGE_SETS = {
+    "adversarial_step": 0.0,
+    "input_dropout": 0.4,
+    "learning_rate": 0.001,
+    "file_vector_learning_rate": 0.005,
+}
 
 
 class AtDoucnnSettings(Settings):
@@ -51,6 +59,9 @@ class AtDoucnnSettings(Settings):
     file_vector_learning_rate: NonNegativeFloat = 0.001
     # Attention's cost for each token grows with the window.
     window: WindowSize = 64
+
+    def for_size(self, tokens: int) -> dict[str, float]:
+        return super().for_size(tokens) | (_FOR_LARGE_SETS if tokens > LARGE_SET else {})
 
     @property
     def table_count(self) -> int:

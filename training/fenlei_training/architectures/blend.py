@@ -24,13 +24,12 @@ from fenlei_training.layers.convolution import Convolution
 from fenlei_training.layers.credit import gate, pull_back, share_of_maximum
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
-from fenlei_training.settings import Settings, Share, Widths
+from fenlei_training.settings import LARGE_SET, Settings, Share, Widths
 from fenlei_training.wide.layer import Wide, trace_terms
 from fenlei_training.word_table import WordTable
 
 Effort = Literal["fast", "normal", "best"]
 
-_FEWEST_TOKENS_TO_MOVE_VECTORS = 300_000
 _EPOCH_FACTORS: dict[Effort, float] = {"fast": 0.4, "normal": 1, "best": 1.6}
 _EFFORTS: dict[str, dict[str, Any]] = {
     "fast": {"filters": 64},
@@ -66,7 +65,7 @@ class BlendSettings(Settings):
     def for_size(self, tokens: int) -> dict[str, float]:
         epochs = min(16, max(2, 16 * (100_000 / tokens) ** 0.6)) * _EPOCH_FACTORS[self.effort]
         # On a small set, moving the words that it has would leave all others behind.
-        rate = 0.004 if tokens > _FEWEST_TOKENS_TO_MOVE_VECTORS else 0.0
+        rate = 0.004 if tokens > LARGE_SET else 0.0
         return {"epochs": math.ceil(epochs), "file_vector_learning_rate": rate}
 
     @property
