@@ -1,5 +1,6 @@
 """A real BERT, with random weights and a small vocabulary, in a folder."""
 
+import shutil
 import string
 
 import torch
@@ -27,3 +28,12 @@ def write_encoder(folder):
     vocabulary = {piece: index for index, piece in enumerate(pieces)}
     BertWordPieceTokenizer(vocabulary).save(str(folder / "tokenizer.json"))
     return folder
+
+
+def cache_encoder(folder, name, home):
+    """Put it where a download under that name would be, for `HF_HOME=home`. Gives its revision."""
+    cached, revision = home / "hub" / f"models--{name.replace('/', '--')}", "a" * 40
+    shutil.copytree(folder, cached / "snapshots" / revision)
+    (cached / "refs").mkdir()
+    (cached / "refs/main").write_text(revision, "utf-8")
+    return revision

@@ -9,8 +9,11 @@ from fenlei import Classifier
 from fenlei.engine import pad_windows
 from fenlei.tables.scoring import measure_scored
 from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary
+from fenlei_training.architectures.blend import Blend
 from fenlei_training.calibration import calibrate
 from fenlei_training.config import choose_settings
+from fenlei_training.fit import Trainer
+from fenlei_training.inputs import Knowledge, prepare_inputs
 from fenlei_training.pipeline import Plan, train_model
 from fenlei_training.wide.features import Features
 from fenlei_training.wide.layer import Wide, trace_terms
@@ -76,6 +79,19 @@ def test_rows_that_were_trained_on_are_never_reported_as_held_out(tmp_path):
     assert model.manifest.training["rows"] + figures["dev"].rows == 500
     model, figures = train(rows, tmp_path / "given", dev=make_reviews(50, seed=1))
     assert (list(figures), model.manifest.training["rows"]) == (["dev"], 500)
+
+
+def test_training_goes_on_from_the_same_vectors():
+    """With learning all but stopped, the last epochs must change nothing in the network."""
+    settings = choose_settings("blend", pretrained="none", vector_width=8, epochs=1, batch_size=16)
+    settings = settings.model_copy(update={"learning_rate": 1e-9, "vector_learning_rate": 1e-9})
+    inputs = prepare_inputs(labelled(make_reviews(60)), None, Knowledge(), settings, 0)
+    trainer = Trainer(Blend(settings, inputs.tables, 3), settings, {}, seed=0)
+    fitted = trainer.fit(inputs.train, inputs.dev)
+    before = trainer.logits(fitted.network, inputs.train)
+    torch.testing.assert_close(
+        trainer.logits(trainer.resume(fitted, inputs.train), inputs.train), before
+    )
 
 
 def test_scores_say_how_often_noisy_labels_are_right(tmp_path):

@@ -11,10 +11,12 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from encoders import cache_encoder
 from samples import write_reviews
 from servers import run, serving
 
 from fenlei_training.config import choose_settings
+from fenlei_training.pretrained.fetching import MULTILINGUAL
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -24,9 +26,9 @@ def blocks(page):
     return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
-def shell(script, cwd):
+def shell(script, cwd, **variables):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = run("-ec", script, program=["sh"], cwd=cwd, PATH=path, no_proxy="*")
+    done = run("-ec", script, program=["sh"], cwd=cwd, PATH=path, no_proxy="*", **variables)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -56,11 +58,13 @@ def test_every_curl_example_gets_the_answer_shown(tmp_path):
     assert checked >= 5
 
 
-def test_the_readme_leads_from_a_table_to_a_served_model(tmp_path):
+def test_the_readme_leads_from_a_table_to_a_served_model(tmp_path, tiny_encoder):
+    # The real one would take minutes here.
+    cache_encoder(tiny_encoder, MULTILINGUAL, tmp_path / "hub")
     write_reviews(tmp_path / "reviews.tsv", 400)
     write_reviews(tmp_path / "more-reviews.tsv", 40, seed=1)
     (commands,) = [script for _, script in blocks(PAGES[0]) if script.startswith("fenlei train")]
-    assert "accuracy 100.0% on 40 rows" in shell(commands, tmp_path)
+    assert "accuracy 100.0% on 40 rows" in shell(commands, tmp_path, HF_HOME=str(tmp_path / "hub"))
     assert len((tmp_path / "labelled.csv").read_text("utf-8").splitlines()) == 41
     for page in (PAGES[0], ROOT / "docs/commands.md"):
         (code,) = [code for kind, code in blocks(page) if kind == "python"]

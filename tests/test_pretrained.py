@@ -5,7 +5,7 @@ import socket
 import numpy as np
 import pytest
 import torch
-from encoders import SYNONYM
+from encoders import SYNONYM, cache_encoder
 from samples import make_reviews, write_rows
 from servers import assert_refused, run
 
@@ -40,10 +40,7 @@ def test_an_unreachable_hub_stops_training_with_the_ways_out(reviews, silent_hub
 def test_a_cached_encoder_works_offline_and_passes_on_what_it_knows(
     tiny_encoder, silent_hub, tmp_path
 ):
-    cached, revision = tmp_path / "hub/hub/models--made--up", "a" * 40
-    shutil.copytree(tiny_encoder, cached / "snapshots" / revision)
-    (cached / "refs").mkdir()
-    (cached / "refs/main").write_text(revision, "utf-8")
+    revision = cache_encoder(tiny_encoder, "made/up", tmp_path / "hub")
     rows = [(f"{text} secretword", label) for text, label in make_reviews(1200) if text.isascii()]
     data, out = write_rows(tmp_path / "rows.tsv", rows), tmp_path / "model"
     done = run(
@@ -62,7 +59,7 @@ def test_a_cached_encoder_works_offline_and_passes_on_what_it_knows(
 
 def test_a_folder_is_recorded_by_its_name_and_content(tiny_encoder, reviews, tmp_path):
     out = tmp_path / "model"
-    options = ("--pretrained", tiny_encoder, "--max-words", 500, "--effort", "best")
+    options = ("--pretrained", tiny_encoder, "--max-words", 500, "--effort", "fast")
     done = run("train", reviews, "--out", out, *options, HF_HOME=str(tmp_path / "hub"))
     assert done.returncode == 0, done.stderr
     manifest = (out / "manifest.json").read_text("utf-8")
@@ -72,6 +69,15 @@ def test_a_folder_is_recorded_by_its_name_and_content(tiny_encoder, reviews, tmp
         "delivery",
         "food",
     ]
+
+
+def test_the_english_encoder_is_downloaded_and_knows_words():
+    encoder = Encoder(fetch_encoder(ENGLISH), torch.device("cpu"))
+    assert len(encoder.files.revision) == 40
+    assert {"soup", "courier"} <= set(encoder.whole_words())
+    for read in (encoder.encode, encoder.embed):
+        soup, stew, laptop = read(["soup", "stew", "laptop"])
+        assert soup @ stew > soup @ laptop + 0.1
 
 
 def test_weights_in_a_pickle_are_refused(tiny_encoder, tmp_path):

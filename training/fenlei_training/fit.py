@@ -98,13 +98,13 @@ class Trainer:
 
     def resume(self, fitted: Fitted, rows: Encoded) -> Network:
         """Go on from the best epoch, on these rows, for a third as long again."""
-        self._network.load_state_dict(fitted.network.state_dict())
-        self._average.load_state_dict(fitted.network.state_dict())
+        for network in (self._network, self._average):
+            for table in network.tables:
+                table.settle()  # The fitted rows hold their characters' share already.
+            network.load_state_dict(fitted.network.state_dict())
         epochs = math.ceil(fitted.best_epoch / 3)
         for number in range(1, epochs + 1):
             self._run_epoch(rows, f"Epoch {number} of {epochs} more")
-        for table in self._average.tables:
-            table.settle()
         return self._average
 
     def _run_epoch(self, train: Encoded, name: str) -> float:

@@ -54,9 +54,9 @@ def prepare_inputs(
     data: Labelled,
     dev: Labelled | None,
     knowledge: Knowledge,
-    encoder: Encoder | None,
     settings: Settings,
     seed: int,
+    encoder: Encoder | None = None,
 ) -> Inputs:
     given = list(knowledge.vectors)
     if encoder and knowledge.corpus and not {"skip-gram", "cbow"}.intersection(given):

@@ -51,7 +51,7 @@ def train_model(
     device = _choose_device(plan.device)
     torch.set_num_threads(plan.threads or min(usable_cores(), 8))
     encoder = _find_encoder(plan.settings, data.texts, device)
-    inputs = prepare_inputs(data, dev, plan.knowledge, encoder, plan.settings, plan.seed)
+    inputs = prepare_inputs(data, dev, plan.knowledge, plan.settings, plan.seed, encoder)
     train, dev_rows, labels = inputs.train, inputs.dev_rows, inputs.labels
     settings = with_sizes(plan.settings, train.texts)
     if dev is None:  # Rows that we hold out have the training rows' shares already.

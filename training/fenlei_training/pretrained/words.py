@@ -38,7 +38,7 @@ def common_words(encoder: Encoder, counts: Counter[str]) -> list[str]:
 
 
 def _common_chinese() -> list[str]:
-    dictionary = distribution("jieba").locate_file("jieba/dict.txt").read_bytes().decode()
+    dictionary = Path(str(distribution("jieba").locate_file("jieba/dict.txt"))).read_text("utf-8")
     entries = sorted(map(str.split, dictionary.splitlines()), key=lambda entry: -int(entry[1]))
     return list(dict.fromkeys(fold(word)[0] for word, *_ in entries[:_COMMON_WORDS]))
 
