@@ -20,7 +20,7 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 _WEIGHTS = "model.safetensors"
 _NEEDED = ("config.json", "tokenizer.json", _WEIGHTS)
 _FILES = [*_NEEDED, "tokenizer_config.json", "special_tokens_map.json"]
-_MOST_SECONDS_TO_CONNECT = 7
+_MOST_SECONDS_TO_CONNECT = 5
 _REMEDY = (
     "Set HF_ENDPOINT to a mirror of the Hugging Face hub, give --pretrained a folder that holds "
     "the encoder, or train a less accurate model with --pretrained none."
