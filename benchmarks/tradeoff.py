@@ -25,10 +25,12 @@ NAMES = {
 }
 
 
-def rates_on(data: Path, name: str, cache: Path, rounds: int) -> list[float]:
+def rates_on(
+    data: Path, name: str, contestants: list[str], cache: Path, rounds: int
+) -> list[float]:
     texts = read(data, name, "test").texts
     spread = texts[:: max(1, len(texts) // 480)][:480]
-    loaded = (CONTESTANTS[each].load(cache / Run(each, name).key) for each in NAMES)
+    loaded = (CONTESTANTS[each].load(cache / Run(each, name).key) for each in contestants)
     timers = [partial(time_python, classify, spread, 32) for classify in loaded]
     return [figures["rate"] for figures in alternate(timers, rounds)]
 
@@ -56,15 +58,21 @@ def main() -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])
     torch.set_num_threads(1)
     results = read_results(arguments.results)
+    names = {
+        contestant: name
+        for contestant, name in NAMES.items()
+        if all(Run(contestant, each).key in results for each in PEER_SETS)
+    }
     by_set = [
-        rates_on(arguments.data, each, arguments.cache, arguments.rounds) for each in PEER_SETS
+        rates_on(arguments.data, each, list(names), arguments.cache, arguments.rounds)
+        for each in PEER_SETS
     ]
     print(
         "| |", " | ".join(PEER_SETS), "| mean | texts/s, English | texts/s, Chinese | training, s |"
     )
     print("|---" * (len(PEER_SETS) + 5) + "|")
     points = {}
-    for (contestant, name), rates in zip(NAMES.items(), zip(*by_set, strict=True), strict=True):
+    for (contestant, name), rates in zip(names.items(), zip(*by_set, strict=True), strict=True):
         runs = [results[Run(contestant, each).key] for each in PEER_SETS]
         accuracies = [100 * run["accuracy"] for run in runs]
         points[name] = (geometric_mean(rates), mean(accuracies))
