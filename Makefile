@@ -5,7 +5,7 @@ PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 # NVIDIA's libraries take 2 GB, so they are installed only where there is a GPU to use them.
 SERVING := $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
 
-.PHONY: serve test install install-training demo-models constraints
+.PHONY: serve test test-ecosystem install install-training demo-models constraints
 
 serve: install
 	$(BIN)/fenlei serve $(ARGS)
@@ -14,7 +14,11 @@ test: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+# docs/contributing.md lists the programs that these need.
+test-ecosystem: $(VENV)/.installed-dev
+	$(BIN)/pytest -m ecosystem $(ARGS)
 
 install: $(VENV)/.installed-$(SERVING)
 

@@ -32,8 +32,12 @@ def main() -> None:
         connection = HTTPConnection("127.0.0.1", server.port)
         for texts in slice_texts(test.texts, 20_000):
             connection.request("POST", "/classify", json.dumps({"texts": texts}))
-            predicted += [each["label"] for each in json.load(connection.getresponse())["results"]]
-    print(f"Trained in {seconds:.0f} s. Through HTTP: {measure(test.labels, predicted).summary()}")
+            predicted += [
+                (each["label"] or "",) for each in json.load(connection.getresponse())["results"]
+            ]
+    print(
+        f"Trained in {seconds:.0f} s. Through HTTP: {measure(test.label_sets, predicted).summary()}"
+    )
 
 
 if __name__ == "__main__":

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import jieba
 import torch
-from linear_baseline import fit_svm
 
 from fenlei import Classifier
 from fenlei.tables.labelled import Labelled
+from fenlei_training.baseline import Baseline
 from fenlei_training.batches import plan_batches
 from fenlei_training.config import choose_settings
 from fenlei_training.pipeline import Plan, train_model
@@ -29,6 +29,10 @@ jieba.setLogLevel("ERROR")
 class Contestant(NamedTuple):
     train: Callable[[Labelled, Path], object]
     load: Callable[[Path], Classify]
+
+
+def labels_of(rows: Labelled) -> list[str]:
+    return [label for (label,) in rows.label_sets]
 
 
 def is_english(rows: Labelled) -> bool:
@@ -45,13 +49,12 @@ def load_blend(folder: Path) -> Classify:
 
 
 def train_svm(rows: Labelled, folder: Path) -> None:
-    model = fit_svm(rows.texts, rows.labels, is_english(rows))
-    (folder / "svm.pickle").write_bytes(pickle.dumps(model))
+    (folder / "svm.pickle").write_bytes(pickle.dumps(Baseline(rows)))
 
 
 def load_svm(folder: Path) -> Classify:
     model = pickle.loads((folder / "svm.pickle").read_bytes())
-    return lambda texts: model.predict(texts).tolist()
+    return lambda texts: [label for (label,) in model.predict(texts)]
 
 
 def _spaced(text: str) -> str:
@@ -64,7 +67,7 @@ def train_fasttext(rows: Labelled, folder: Path) -> None:
     """50 wide; epochs and n-grams are chosen on a tenth of the rows."""
     import fasttext
 
-    pairs = zip(rows.texts, rows.labels, strict=True)
+    pairs = zip(rows.texts, labels_of(rows), strict=True)
     lines = [f"__label__{label.replace(' ', '~')} {_spaced(text)}\n" for text, label in pairs]
     tenth = len(lines) // 10
     for name, part in {"all": lines, "dev": lines[:tenth], "train": lines[tenth:]}.items():
@@ -113,7 +116,7 @@ def train_model2vec(rows: Labelled, folder: Path) -> None:
     model = StaticModelForClassification.from_static_model(
         model=StaticModel.from_pretrained(static)
     )
-    model.fit(rows.texts, rows.labels).to_pipeline().save_pretrained(str(folder))
+    model.fit(rows.texts, labels_of(rows)).to_pipeline().save_pretrained(str(folder))
 
 
 def load_model2vec(folder: Path) -> Classify:
@@ -133,7 +136,7 @@ def train_minilm(rows: Labelled, folder: Path, epochs: int = 3) -> None:
     encoder = transformers.AutoModel.from_pretrained(source).train()
     # Most of the weights are in this table, and few of its rows would be touched.
     encoder.get_input_embeddings().requires_grad_(False)
-    labels = sorted(set(rows.labels))
+    labels = sorted(set(labels_of(rows)))
     head = torch.nn.Linear(encoder.config.hidden_size, len(labels))
     pieces, shuffler = tokenizer(rows.texts, truncation=True)["input_ids"], random.Random(0)
     steps = [
@@ -145,7 +148,7 @@ def train_minilm(rows: Labelled, folder: Path, epochs: int = 3) -> None:
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, len(steps) // 10, len(steps))
     for batch in steps:
         logits = head(_mean_state(tokenizer, encoder, [rows.texts[row] for row in batch]))
-        truth = torch.tensor([labels.index(rows.labels[row]) for row in batch])
+        truth = torch.tensor([labels.index(*rows.label_sets[row]) for row in batch])
         torch.nn.functional.cross_entropy(logits, truth).backward()
         optimizer.step()
         schedule.step()

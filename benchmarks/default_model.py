@@ -8,7 +8,6 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import mean
@@ -23,7 +22,7 @@ from sklearn.metrics import roc_auc_score
 from fenlei import Classifier
 from fenlei.cores import usable_cores
 from fenlei.tables.columns import Columns
-from fenlei.tables.labelled import Labelled, read_labelled
+from fenlei.tables.labelled import Labelled, LabelSet, read_labelled
 from fenlei.tables.scoring import evaluate, measure
 
 HERE = Path(__file__).parent
@@ -47,16 +46,13 @@ class Run(NamedTuple):
 
 def take(table: Labelled, rows: str) -> Labelled:
     """The first rows of the file, which is shuffled."""
-    seen: Counter[str] = Counter()
+    seen: Counter[LabelSet] = Counter()
     kept = []
-    for position, label in enumerate(table.labels):
+    for position, label in enumerate(table.label_sets):
         seen[label] += 1
         if {"all": True, "1000": position < 1000, "10-a-label": seen[label] <= 10}[rows]:
             kept.append(position)
-    columns = {
-        name: [getattr(table, name)[at] for at in kept] for name in ("texts", "labels", "lines")
-    }
-    return replace(table, **columns)
+    return table.take(kept)
 
 
 def read(data: Path, name: str, split: str) -> Labelled:
@@ -72,11 +68,10 @@ def execute(run: Run, data: Path, cache: Path) -> dict[str, float]:
     contestant.train(train, folder)
     found = {"seconds": round(time.process_time() - started)}
     if contestant.load is not load_blend:
-        return found | {
-            "accuracy": measure(test.labels, contestant.load(folder)(test.texts)).accuracy
-        }
+        predicted = [(label,) for label in contestant.load(folder)(test.texts)]
+        return found | {"accuracy": measure(test.label_sets, predicted).accuracy}
     model = Classifier.load(folder, "cpu", threads=1)
-    figures = evaluate(model, test.texts, test.labels)
+    figures = evaluate(model, test.texts, test.label_sets)
     found |= {"accuracy": figures.accuracy, "calibration_error": figures.calibration_error}
     if run == Run("blend", run.data):
         found |= deletion_shares(model, test.texts[:: max(1, len(test.texts) // 400)], 100)

@@ -8,7 +8,7 @@ from statistics import median
 
 from servers import serving
 
-from fenlei.http.models import DEMO_FOLDER, find_models
+from fenlei.http.watching import DEMO_FOLDER, find_models
 
 
 def measure(folder: Path) -> tuple[float, float]:

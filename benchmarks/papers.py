@@ -17,13 +17,13 @@ from statistics import mean
 from typing import Any
 
 from chinese_vectors import write_vectors
-from linear_baseline import fit_svm
 from resumable import Results, read_results, run_missing
 
 from fenlei.cores import usable_cores
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
 from fenlei.tables.scoring import measure
+from fenlei_training.baseline import Baseline
 from fenlei_training.config import choose_settings
 from fenlei_training.inputs import Knowledge
 from fenlei_training.pipeline import Plan, train_model
@@ -73,8 +73,8 @@ def execute(run: Run, data: Path, english: list[str], cache: Path) -> dict[str, 
     train, dev, test = (read_labelled(path, Columns()) if path.exists() else None for path in paths)
     started = time.process_time()
     if run.architecture == "svm":
-        predicted = fit_svm(train.texts, train.labels, run.english).predict(test.texts).tolist()
-        figures = {"test": measure(test.labels, predicted)}
+        predicted = Baseline(train).predict(test.texts)
+        figures = {"test": measure(test.label_sets, predicted)}
     else:
         settings = run.choose_settings()
         if run.english:

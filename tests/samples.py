@@ -26,13 +26,49 @@ def make_reviews(rows, seed=0):
     return made
 
 
+def make_tickets(rows, seed=0):
+    """Each with no label, one or two."""
+    chooser = random.Random(seed)
+    made = []
+    for _ in range(rows):
+        labels, english = (
+            chooser.sample(list(DECIDING), chooser.choice([0, 1, 1, 2])),
+            chooser.random() < 0.5,
+        )
+        words = chooser.choices(FILLER[english][:-2], k=chooser.randint(2, 9))
+        for label in labels:
+            words.insert(chooser.randint(0, len(words)), chooser.choice(DECIDING[label][english]))
+        made.append(((" " if english else "").join(words), tuple(labels)))
+    return made
+
+
+def make_comments(rows, seed=0):
+    """One in fifty is abuse, and its word is in more comments that are fine."""
+    chooser = random.Random(seed)
+    made = []
+    for number in range(rows):
+        is_abuse = number % 50 == 0
+        words = [
+            *chooser.choices(FILLER[1], k=6),
+            *["idiot"] * (is_abuse or chooser.random() < 0.03),
+        ]
+        made.append((" ".join(chooser.sample(words, len(words))), "abuse" if is_abuse else "fine"))
+    return made
+
+
 def labelled(rows):
+    """A tuple in place of a label makes them multi-label."""
     texts, labels = map(list, zip(*rows, strict=True))
-    return Labelled(texts, labels, list(range(2, len(rows) + 2)), ["text"], "label")
+    is_multi = isinstance(labels[0], tuple)
+    sets = labels if is_multi else list(zip(labels, strict=True))
+    return Labelled(texts, sets, list(range(2, len(rows) + 2)), ["text"], "label", is_multi)
 
 
 def write_rows(path, rows):
-    lines = ["text\tlabel", *map("\t".join, rows)]
+    lines = [
+        "text\tlabel",
+        *(f"{x}\t{y if isinstance(y, str) else chr(44).join(y)}" for x, y in rows),
+    ]
     path.write_text("\n".join(lines) + "\n", "utf-8")
     return path
 

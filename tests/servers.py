@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+from prometheus_client.parser import text_string_to_metric_families
 
 FENLEI = (sys.executable, "-m", "fenlei")
 
@@ -31,6 +32,13 @@ def run(*arguments, stdin="", cwd=None, program=FENLEI, **variables):
     )
 
 
+def assert_error(reply, status, code, *words):
+    assert (reply.status_code, reply.headers["content-type"]) == (status, "application/json")
+    ((name, error),) = reply.json().items()
+    assert (name, list(error), error["code"]) == ("error", ["code", "message"], code)
+    assert all(word in error["message"] for word in words), error
+
+
 def assert_refused(done, *words):
     """A user's mistake gets one line that names it, and no traceback."""
     assert done.returncode != 0
@@ -39,6 +47,26 @@ def assert_refused(done, *words):
     line = done.stderr.splitlines()[-1]
     assert line.startswith("Error: ")
     assert all(word in line for word in words), line
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return found
+
+
+def metrics_of(text):
+    """By name, less its prefix, and the label values in the order of their names."""
+    return {
+        (
+            each.name.removeprefix("fenlei_"),
+            *(v for _, v in sorted(each.labels.items())),
+        ): each.value
+        for family in text_string_to_metric_families(text)
+        for each in family.samples
+    }
 
 
 class Server:
@@ -70,7 +98,7 @@ def serving(*arguments, cwd=None, program=FENLEI, patience=120, **variables):
                 [*program, "serve", *map(str, arguments)],
                 stderr=output,
                 cwd=cwd or scratch,
-                env=environment(FENLEI_PORT="0", **variables),
+                env=environment(**{"FENLEI_PORT": "0", "FENLEI_STOP_DELAY": "0"} | variables),
             ) as process,
         ):
             try:
@@ -83,7 +111,7 @@ def serving(*arguments, cwd=None, program=FENLEI, patience=120, **variables):
 
 def _wait_until_ready(process, log, patience):
     deadline = time.monotonic() + patience
-    while not (ready := re.search(r"Ready at (\S+)\n", log.read_text("utf-8"))):
+    while not (ready := re.search(r"Ready at ([^\s\"]+)[\n\"]", log.read_text("utf-8"))):
         assert process.poll() is None and time.monotonic() < deadline, log.read_text("utf-8")
         time.sleep(0.02)
     return ready.group(1)

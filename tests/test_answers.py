@@ -9,8 +9,8 @@ from dataclasses import asdict
 import numpy as np
 import pytest
 from samples import DECIDING, make_reviews
-from servers import run
 
+from fenlei.engine import Run
 from fenlei.tokenizer import PIECE_CHARACTERS
 
 
@@ -83,13 +83,14 @@ def test_texts_with_nothing_known_get_no_label(explain):
     assert explain() == []
 
 
-def test_every_interface_gives_the_same_answer(model, model_folder, server):
+def test_every_interface_gives_the_same_answer(model, model_folder, server, fenlei, tmp_path):
     (expected,) = model.classify(["we think 快递 noodles"])
     for ending in ("", "\r\n"):
         text = "we think 快递 noodles" + ending
         assert_same(asdict(expected), asdict(model.classify([text])[0]))
         assert_same(asdict(expected), server.ask("/classify", text=text, model=model.name))
-        (row,) = csv.DictReader(io.StringIO(run("predict", model_folder, "-", stdin=text).stdout))
+        (tmp_path / "in.txt").write_bytes(text.encode())
+        (row,) = csv.DictReader(io.StringIO(fenlei("predict", model_folder, tmp_path / "in.txt")))
         assert row["label"] == expected.label
         assert float(row["score"]) == pytest.approx(expected.score, abs=1e-5)
 
@@ -149,7 +150,7 @@ def test_the_end_of_a_long_text_is_read(explain):
 
 def test_a_long_text_gets_the_mean_of_its_windows_logits(model):
     halves = ["tasty soup today " * 20, "very late courier " * 20]
-    logits, _ = model.engine.run("classify", [model.encode(half) for half in halves])
+    logits, _ = model.engine.run(Run("classify", list(map(model.encode, halves)), [-1, -1]))
     odds = np.exp(logits.mean(axis=0))
     scores = {each.label: each.score for each in model.classify(["".join(halves)])[0].top}
     assert [scores[label] for label in model.labels] == pytest.approx(odds / odds.sum(), abs=1e-5)

@@ -7,17 +7,19 @@ from samples import labelled, make_reviews
 
 from fenlei import Classifier
 from fenlei.engine import pad_windows
-from fenlei.tables.scoring import measure_scored
+from fenlei.results import Result
+from fenlei.tables.scoring import measure_results
 from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary
 from fenlei_training.architectures.blend import Blend
-from fenlei_training.calibration import calibrate
+from fenlei_training.calibration import Calibrator
 from fenlei_training.config import choose_settings
 from fenlei_training.fit import Trainer
 from fenlei_training.inputs import Knowledge, prepare_inputs
 from fenlei_training.pipeline import Plan, train_model
+from fenlei_training.tasks import Task
 from fenlei_training.wide.features import Features
 from fenlei_training.wide.layer import Wide, trace_terms
-from fenlei_training.wide.linear import Linear, fit_linears
+from fenlei_training.wide.linear import Linear, Linears
 
 
 def train(rows, out, dev=None, **changes):
@@ -32,11 +34,13 @@ def test_the_wide_layer_gives_what_the_linear_classifiers_learned():
     vocabulary = Vocabulary([*RESERVED, *"很好吃", "很好", "好吃", "tasty", "taste", "[ tas]", "!"])
     chooser = random.Random(0)
     texts = [chooser.choices(range(1, len(vocabulary)), k=chooser.randint(1, 9)) for _ in range(60)]
-    labels = [chooser.randrange(3) for _ in texts]
+    labels = [(chooser.randrange(3),) for _ in texts]
     features = Features(vocabulary, texts[:20], 16, 3)
     vectors = np.random.default_rng(0).normal(size=(len(vocabulary), 4)).astype(np.float32)
     ids = torch.from_numpy(pad_windows(texts)[0])
-    for linear in fit_linears(features, texts[:20], labels[:20], vectors, seed=0).values():
+    kinds = Linears(features, texts[:20], labels[:20], Task(labels[:20], 3))
+    named = kinds.on_names(vectors, {0: [2], 2: [7, 8]})
+    for linear in (kinds.svm(0.5, seed=0), kinds.bayes(), kinds.on_vectors(vectors), named):
         wide = Wide(features, linear, most_pairs=1000)
         # Pairs that lost their slot are gone; no pair may take another's weights.
         kept = [
@@ -86,11 +90,11 @@ def test_training_goes_on_from_the_same_vectors():
     settings = choose_settings("blend", pretrained="none", vector_width=8, epochs=1, batch_size=16)
     settings = settings.model_copy(update={"learning_rate": 1e-9, "vector_learning_rate": 1e-9})
     inputs = prepare_inputs(labelled(make_reviews(60)), None, Knowledge(), settings, 0)
-    trainer = Trainer(Blend(settings, inputs.tables, 3), settings, {}, seed=0)
+    trainer = Trainer(Blend(settings, inputs.tables, 3), inputs.task, settings, {}, seed=0)
     fitted = trainer.fit(inputs.train, inputs.dev)
     before = trainer.logits(fitted.network, inputs.train)
     torch.testing.assert_close(
-        trainer.logits(trainer.resume(fitted, inputs.train), inputs.train), before
+        trainer.logits(trainer.resume(fitted, inputs.train, inputs.train), inputs.train), before
     )
 
 
@@ -106,14 +110,31 @@ def test_scores_say_how_often_noisy_labels_are_right(tmp_path):
 
 
 def test_biases_follow_a_dev_file_only_if_it_has_every_label():
-    logits, skewed = torch.zeros(1000, 3), torch.tensor([0] * 700 + [1] * 200 + [2] * 100)
-    scores = calibrate(logits, skewed, follow_label_shares=True).apply(logits).softmax(1)[0]
-    assert scores.tolist() == pytest.approx([0.7, 0.2, 0.1], abs=0.02)
-    assert not calibrate(logits[:900], skewed[:900], follow_label_shares=True).bias.any()
+    def calibrate(rows):
+        task = Task(rows, 3)
+        return Calibrator(task, task.targets(rows), torch.arange(len(rows)), True).calibrate(
+            torch.zeros(len(rows), 3)
+        )
+
+    skewed = [(0,)] * 500 + [(1,)] * 300 + [(2,)] * 200
+    assert calibrate(skewed).bias.softmax(0).tolist() == pytest.approx([0.5, 0.3, 0.2], abs=0.02)
+    task = Task(skewed, 3)
+    partial = Calibrator(task, task.targets(skewed[:800]), torch.arange(800), True)
+    assert not partial.calibrate(torch.zeros(800, 3)).bias.any()
+
+
+@pytest.mark.parametrize(("effort", "members"), [("fast", 1), ("best", 3)])
+def test_every_effort_gives_a_model_that_explains_itself(tmp_path, effort, members):
+    model, _ = train(make_reviews(400), tmp_path, effort=effort)
+    (result,) = model.attention(["we think the soup today"])
+    assert (result.label, model.manifest.settings["members"]) == ("food", members)
+    assert max(result.tokens, key=lambda token: token.contribution).text == "soup"
+    assert sum(token.weight for token in result.tokens) == pytest.approx(1, abs=1e-5)
 
 
 def test_calibration_error_and_the_share_answered_at_each_min_score():
-    figures = measure_scored(list("aaaa"), [("a", 0.95), ("b", 0.95), ("a", 0.6), (None, 0)])
-    assert figures.calibration_error == pytest.approx((0.9 + 0.4) / 4)
+    answers = [("a", 0.95), ("b", 0.95), ("a", 0.6), (None, 0)]
+    figures = measure_results([("a",)] * 4, [Result(*each, None, []) for each in answers])
+    assert figures.calibration_error == pytest.approx((0.9 + 0.4) / 3)
     levels = {each.min_score: (each.answered, each.right) for each in figures.by_min_score}
     assert (levels[0], levels[0.9], levels[0.99]) == ((0.75, 2 / 3), (0.5, 0.5), (0, None))

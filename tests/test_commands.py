@@ -84,7 +84,10 @@ def test_mistakes_get_one_line(folder, reviews, tmp_path):
 
 def test_help_imports_nothing_heavy():
     done = run("-X", "importtime", "-m", "fenlei", "--help", program=[sys.executable])
-    assert all(command in done.stdout for command in ("train", "evaluate", "predict", "serve"))
+    assert all(
+        command in done.stdout
+        for command in ("train", "evaluate", "predict", "serve", "compare", "audit")
+    )
     imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"torch", "onnxruntime", "numpy", "fastapi"}

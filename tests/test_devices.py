@@ -89,10 +89,12 @@ def test_cuda_gives_the_answers_of_the_cpu(model, model_folder):
 
 @pytest.mark.gpu
 def test_no_node_falls_back_to_the_cpu(model_folder):
-    for graphs in read_manifest(model_folder).graphs.values():
+    manifest = read_manifest(model_folder)
+    weights = model_folder / manifest.weights
+    for graphs in manifest.graphs.values():
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-        session = open_session(model_folder / graphs.for_device("cuda"), "cuda", 1, options)
+        session = open_session(model_folder / graphs.for_device("cuda"), weights, "cuda", options)
         placed = {part.ep_name for part in session.get_provider_graph_assignment_info()}
         assert placed == {"CUDAExecutionProvider"}
 

@@ -1,8 +1,9 @@
 """ONNX agrees with torch in every form that a graph can take, and CUDA's forms can run there."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 import torch
 from networks import random_network
@@ -12,6 +13,7 @@ from fenlei.bundle import read_manifest
 from fenlei.devices import open_session
 from fenlei.engine import pad_windows
 from fenlei.errors import ModelError
+from fenlei.lookup_tables import compute_tables
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.calibration import Calibration
 from fenlei_training.export import export
@@ -58,15 +60,15 @@ def exported(request, tmp_path_factory):
     result = export(network, budget)
     for file, content in result.files.items():
         (folder / file).write_bytes(content)
-    return network, folder, result.graphs, budget
+    return network, folder, result, budget
 
 
 @pytest.mark.parametrize("device", ["cpu", "cuda"])
 def test_onnx_agrees_with_torch_on_shapes_that_export_never_saw(exported, device):
-    network, folder, graphs, _ = exported
-    sessions = [
-        open_session(folder / each.for_device(device), "cpu", 1) for each in graphs.values()
-    ]
+    network, folder, result, _ = exported
+    weights, graphs = folder / result.weights, result.graphs.values()
+    sessions = [open_session(folder / each.for_device(device), weights, "cpu") for each in graphs]
+    tables = compute_tables(folder / result.tables, weights)
     random = np.random.default_rng(1)
     for count, longest in [(1, 1), (1, 300), (3, 2), (17, 6), (70, 41)]:
         lengths = random.integers(1, longest + 1, count)
@@ -75,7 +77,9 @@ def test_onnx_agrees_with_torch_on_shapes_that_export_never_saw(exported, device
         with torch.no_grad():
             logits, *details = network(*map(torch.from_numpy, inputs.values()))
         for session in sessions:
-            outputs = session.run(None, {i.name: inputs[i.name] for i in session.get_inputs()})
+            outputs = session.run(
+                None, {i.name: (inputs | tables)[i.name] for i in session.get_inputs()}
+            )
             np.testing.assert_allclose(outputs[0], logits.numpy(), atol=1e-4)
             for actual, expected in zip(outputs[1:], details, strict=False):
                 np.testing.assert_allclose(actual, expected.numpy(), atol=1e-3)
@@ -83,8 +87,8 @@ def test_onnx_agrees_with_torch_on_shapes_that_export_never_saw(exported, device
 
 
 def test_graphs_for_cuda_use_only_operators_and_types_that_have_cuda_kernels(exported):
-    _, folder, graphs, _ = exported
-    for each in graphs.values():
+    _, folder, result, _ = exported
+    for each in result.graphs.values():
         model = onnx.load(folder / each.for_device("cuda"))
         assert [(opset.domain, opset.version) for opset in model.opset_import] == [("", 17)]
         graph = onnx.shape_inference.infer_shapes(model, strict_mode=True).graph
@@ -97,30 +101,25 @@ def test_graphs_for_cuda_use_only_operators_and_types_that_have_cuda_kernels(exp
             assert types[node.input[0]] in CUDA_KERNELS.get(node.op_type, ()), node
 
 
-def test_tables_are_folded_at_load_within_the_budget(exported, tmp_path):
-    _, folder, graphs, budget = exported
-    path = folder / graphs["classify"].cpu
-    options = onnxruntime.SessionOptions()
-    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-    options.optimized_model_filepath = str(tmp_path / "loaded.onnx")
-    open_session(path, "cpu", 1, options)
-    loaded = onnx.load(tmp_path / "loaded.onnx", load_external_data=False).graph
-    constants = {each.name: each.dims for each in loaded.initializer}
-    tables = {node.input[0] for node in loaded.node if node.op_type == "Gather"}
-    assert tables <= constants.keys()
-    products = {node.output[0] for node in onnx.load(path).graph.node if node.op_type == "MatMul"}
-    folded_bytes = sum(4 * np.prod(constants[name]) for name in tables & products)
-    assert folded_bytes <= budget
-    assert folded_bytes > 100_000 or budget < FOLDING_BUDGET
+def test_both_graphs_share_tables_that_are_within_the_budget(exported):
+    _, folder, result, budget = exported
+    tables = compute_tables(folder / result.tables, folder / result.weights)
+    # A word table is needed whatever the budget.
+    folded = [each for name, each in tables.items() if not name.startswith("c")]
+    assert not folded or sum(each.nbytes for each in tables.values()) <= budget
+    assert folded or budget < FOLDING_BUDGET
+    for graphs in result.graphs.values():
+        graph = onnx.load(folder / graphs.cpu).graph
+        assert tables.keys() & {each.name for each in graph.input}
+        assert not tables.keys() & {name for node in graph.node for name in node.output}
 
 
 def test_export_fails_when_onnx_and_torch_differ(exported):
-    network, folder, graphs, _ = exported
-    check_parity(folder / graphs["attention"].cpu, network, window=40)
+    network, folder, result, _ = exported
+    manifest = SimpleNamespace(**result._asdict(), window=40)
+    check_parity(folder, manifest, network)
     with pytest.raises(ModelError, match="differs"):
-        check_parity(
-            folder / graphs["attention"].cpu, Served(network.network, Calibration(1.6)), window=40
-        )
+        check_parity(folder, manifest, Served(network.network, Calibration(1.6)))
 
 
 def test_classify_does_not_pay_for_explanations(model_folder):

@@ -1,13 +1,11 @@
 import json
-import signal
 import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 from samples import make_reviews
-from servers import assert_refused, run, serving
+from servers import assert_error, assert_refused, metrics_of, run, serving
 
 from fenlei import Classifier
 from fenlei_training.architectures import ARCHITECTURES
@@ -26,17 +24,6 @@ def strict_server(models_folder):
         FENLEI_CORS_ORIGIN="HTTPS://App.example.com:443/, http://localhost:5173",
     ) as running:
         yield running
-
-
-def assert_error(reply, status, code, *words):
-    assert (reply.status_code, reply.headers["content-type"]) == (status, "application/json")
-    error = reply.json()["error"]
-    assert (list(reply.json()), list(error), error["code"]) == (
-        ["error"],
-        ["code", "message"],
-        code,
-    )
-    assert all(word in error["message"] for word in words), error
 
 
 def test_the_fields_of_each_reply(server):
@@ -58,6 +45,8 @@ def test_models_probes_and_docs(server, models_folder):
         "name": "mwmpcnn",
         "version": Classifier.load(models_folder / "mwmpcnn", "cpu").version,
         "architecture": "mwmpcnn",
+        "task": "single-label",
+        "thresholds": {},
         "labels": ["delivery", "device", "food"],
         "text_columns": ["text"],
         "device": "cpu",
@@ -65,8 +54,9 @@ def test_models_probes_and_docs(server, models_folder):
     assert "on device cpu" in server.log
     for path in ("/health", "/ready", "/docs"):
         assert server.client.get(path).status_code == 200
-    described = server.client.get("/openapi.json").json()["paths"]["/attention"]["post"]
-    schema = described["requestBody"]["content"]["application/json"]["schema"]
+    description = server.client.get("/openapi.json").json()
+    described = description["paths"]["/attention"]["post"]
+    schema = description["components"]["schemas"]["AttentionRequest"]
     assert {"text", "texts", "model", "top_k", "min_score", "offsets"} <= set(schema["properties"])
     assert {"200", "400", "404", "413", "422", "429"} <= set(described["responses"])
 
@@ -78,6 +68,9 @@ def test_models_probes_and_docs(server, models_folder):
         (b'{"text": "soup"', 400, "bad_json", "column 16"),
         ('{"text": "很好"}'.encode("gbk"), 400, "bad_json", "UTF-8"),
         (b"[" * 100_000, 400, "bad_json", "too deep"),
+        (b"[" * 5_000_000, 413, "too_large", "too many values"),
+        (b'{"text": "a", "thresholds": {"drink": 0.5}}', 422, "bad_field", "'food'"),
+        (b'{"text": "a", "thresholds": {"food": 2}}', 422, "bad_field", "thresholds"),
         (b'{"top_k": ' + b"9" * 5000 + b"}", 400, "bad_json", "too long"),
         (b'["soup"]', 422, "bad_field", "object"),
         (b"{}", 422, "bad_field", "'texts'"),
@@ -227,14 +220,7 @@ def test_metrics_count_what_was_served(models_folder):
         version = server.ask("/classify", texts=["tasty soup", "late zzz", "zzz"])["version"]
         server.post("/classify", text="soup", model="a-name-from-a-request")
         text = server.client.get("/metrics").text
-    values = {
-        (
-            sample.name.removeprefix("fenlei_"),
-            *(v for _, v in sorted(sample.labels.items())),
-        ): sample.value
-        for family in text_string_to_metric_families(text)
-        for sample in family.samples
-    }
+    values = metrics_of(text)
     expected = {
         ("request_duration_seconds_count", "mwmpcnn", "/classify", "200"): 1,
         ("request_duration_seconds_count", "", "/classify", "404"): 1,
@@ -252,13 +238,6 @@ def test_metrics_count_what_was_served(models_folder):
     assert {key: values.get(key) for key in expected} == expected
     assert 'le="0.0001"' in text
     assert "a-name-from-a-request" not in text
-
-
-def test_a_stop_that_was_asked_for_exits_with_0(models_folder):
-    with serving(models_folder / "mwmpcnn") as server:
-        server.ask("/classify", text="soup")
-        server.process.send_signal(signal.SIGTERM)
-        assert server.process.wait(30) == 0
 
 
 def test_mistakes_at_start(server, models_folder, tmp_path):

@@ -33,7 +33,7 @@ def read(tmp_path_factory):
     def read(content, **columns):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         data = read_labelled(path, Columns(**columns))
-        return list(zip(data.texts, data.labels, strict=True))
+        return list(zip(data.texts, map("+".join, data.label_sets), strict=True))
 
     return read
 
@@ -117,7 +117,11 @@ def test_what_cannot_be_read_gets_its_cause(read, content, columns, message):
 
 
 def test_figures_count_no_answer_as_wrong():
-    figures = measure(["a", "a", "a", "b"], ["a", "b", None, "b"])
+    figures = measure([("a",), ("a",), ("a",), ("b",)], [("a",), ("b",), (), ("b",)])
     assert (figures.rows, figures.accuracy, figures.unanswered) == (4, 0.5, 1)
     assert vars(figures.per_label["a"]) == {"precision": 1, "recall": 1 / 3, "f1": 0.5, "rows": 3}
+    assert [vars(each) for each in figures.confused] == [
+        {"label": "a", "predicted": "b", "rows": 1}
+    ]
+    assert figures.accuracy_interval == pytest.approx((0.15, 0.85), abs=0.001)
     assert figures.macro_f1 == pytest.approx((1 / 2 + 2 / 3) / 2)

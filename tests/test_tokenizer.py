@@ -86,7 +86,8 @@ def test_jieba_writes_no_cache():
 @given(texts, st.sampled_from(["rjieba", "char", "space"]))
 def test_tokens_are_in_order_and_cover_all_that_is_visible(text, segmenter):
     own = Tokenizer(TokenizerSettings(segmenter=segmenter))
-    words, spans = own.locate(text)
+    words, *bounds = own.locate(text)
+    spans = list(zip(*bounds, strict=True))
     assert words == own.words(text)
     assert len(words) == len(spans)
     assert not set(words) & set(RESERVED)
@@ -143,7 +144,7 @@ def test_an_unknown_chinese_word_is_read_by_its_characters():
     vocabulary = Vocabulary([*RESERVED, "鱼", "米饭", "a"])
     words = ["酸菜鱼", "米饭", "aa"]
     assert vocabulary.look_up(words) == [UNKNOWN_ID, UNKNOWN_ID, 2, 3, UNKNOWN_ID]
-    assert list(map(vocabulary.count_ids, words)) == [3, 1, 1]
+    assert vocabulary.look_up_with_bounds(words) == (vocabulary.look_up(words), [0, 3, 4, 5])
 
 
 @seeded

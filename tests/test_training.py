@@ -87,4 +87,4 @@ def test_a_text_is_on_one_side_of_the_split_and_stays_there():
 def test_every_label_is_trained_on():
     rows = make_reviews(1000) + [(f"rare text {n}", f"rare {n}") for n in range(60)]
     train_rows, _ = prepare_examples(labelled(rows), None, Tokenizer(TokenizerSettings()))
-    assert {each.label for each in train_rows} == {label for _, label in rows}
+    assert {label for each in train_rows for label in each.labels} == {label for _, label in rows}

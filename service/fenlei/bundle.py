@@ -1,13 +1,20 @@
 """A model on disk: a manifest, and the files that it names by their content's hash."""
 
 import hashlib
-import json
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, Field, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    Field,
+    StringConstraints,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 
 from fenlei.atomic import PARTIAL_SUFFIX, write_atomically
 from fenlei.errors import ModelError, quoted
@@ -18,9 +25,13 @@ MANIFEST = "manifest.json"
 
 Job = Literal["classify", "attention"]
 Device = Literal["cpu", "cuda"]
+TaskName = Literal["single-label", "multi-label"]
 Method = Literal["attention", "pooling"]
 
-_HASHED_NAME = r"^(vocabulary|weights|classify|attention)(-cuda)?\.[0-9a-f]{16}\.(json|bin|onnx)$"
+_MOST_MANIFEST_BYTES = 64 * 2**20
+_WORDS = TypeAdapter(Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=2)])
+_KINDS = "vocabulary|weights|fingerprints|tables|classify|attention"
+_HASHED_NAME = rf"^({_KINDS})(-cuda)?\.[0-9a-f]{{16}}\.(json|bin|onnx)$"
 FileName = Annotated[str, StringConstraints(pattern=_HASHED_NAME)]
 
 
@@ -41,33 +52,45 @@ class Graphs(BaseModel):
 
 class Manifest(BaseModel):
     format: Literal[1] = 1
-    task: Literal["single-label"] = "single-label"
+    task: TaskName = "single-label"
     architecture: str
     settings: dict[str, Any]
     seed: int
     method: Method
     has_matrix: bool = False
     labels: list[str] = Field(min_length=2)
+    thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
     tokenizer: TokenizerSettings
-    window: int = Field(gt=0)
+    window: int = Field(gt=0, le=4096)
     probes: list[Probe]
     text_columns: list[str]
     label_column: str
+    label_separator: str | None = None
     training: dict[str, Any] = {}
     vocabulary: FileName
+    fingerprints: FileName
     weights: FileName
+    # The graph whose outputs are the further inputs of the CPU's graphs.
+    tables: FileName
     graphs: dict[Job, Graphs] = Field(min_length=2)
+
+    @model_validator(mode="after")
+    def _check_labels(self) -> Self:
+        if len(set(self.labels)) < len(self.labels) or not {*self.thresholds} <= {*self.labels}:
+            raise ValueError("labels must differ, and thresholds must name them")
+        return self
 
     @property
     def files(self) -> set[str]:
         graphs = (name for job in self.graphs.values() for name in (job.cpu, job.cuda) if name)
-        return {self.vocabulary, self.weights, *graphs}
+        return {self.vocabulary, self.fingerprints, self.weights, self.tables, *graphs}
 
     @property
     def version(self) -> str:
         """A hash of what affects answers; a file's name stands for its content."""
         decisive = self.model_dump_json(
-            include={"task", "labels", "tokenizer", "window", "vocabulary", "weights", "graphs"},
+            include={"task", "labels", "thresholds", "tokenizer", "window"}
+            | {"vocabulary", "weights", "tables", "graphs"},
             # A field that a later release adds must not change an older model's version.
             exclude_defaults=True,
         )
@@ -88,18 +111,31 @@ def read_manifest(folder: Path) -> Manifest:
     where = quoted(folder)
     if not holds_model(folder):
         cause = f"it has no {MANIFEST}" if folder.exists() else "there is no such folder"
-        raise ModelError(f"{where} is not a model: {cause}. Give a folder made by `fenlei train`.")
+        raise ModelError(
+            f"{where} is not a model: {cause}. Give a folder made by `fenlei train`.", "incomplete"
+        )
     try:
-        manifest = _parse_manifest((folder / MANIFEST).read_bytes(), where)
-        for name in manifest.files:
-            if name_by_content(name, (folder / name).read_bytes()) != name:
-                raise ModelError(f"{name} in {where} is damaged. Copy the model again.")
+        with _inside(folder, MANIFEST).open("rb") as file:
+            manifest = _parse_manifest(file.read(_MOST_MANIFEST_BYTES), where)
+        for name in sorted(manifest.files):
+            if name_by_content(name, _inside(folder, name).read_bytes()) != name:
+                raise ModelError(f"{name} in {where} is damaged. Copy the model again.", "damaged")
     except OSError as error:
         raise ModelError(
-            f"Cannot read {quoted(Path(error.filename))}: {error.strerror}. "
-            "Copy the whole model folder, readable by this user."
+            f"Cannot read {quoted(Path(error.filename or folder))}: {error.strerror}. "
+            "Copy the whole model folder, readable by this user.",
+            "incomplete",
         ) from error
     return manifest
+
+
+def _inside(folder: Path, name: str) -> Path:
+    path = Path(os.path.realpath(folder / name, strict=True))
+    if not (path.is_relative_to(os.path.realpath(folder)) and path.is_file()):
+        raise ModelError(
+            f"{name} in {quoted(folder)} is not a file of that folder. Copy it in, not a link."
+        )
+    return path
 
 
 def _parse_manifest(content: bytes, where: str) -> Manifest:
@@ -110,18 +146,24 @@ def _parse_manifest(content: bytes, where: str) -> Manifest:
         if fault["loc"] == ("format",):
             raise ModelError(
                 f"The model in {where} has format {quoted(fault['input'])}, and this release "
-                f"reads format {FORMAT}. Upgrade fenlei."
+                f"reads format {FORMAT}. Upgrade fenlei.",
+                "newer_format",
             ) from error
         field = ".".join(map(str, fault["loc"])) or MANIFEST
         raise ModelError(
             f"The manifest in {where} is not a fenlei model's ({quoted(field)}: {fault['msg']}). "
-            "Copy the model again."
+            "Copy the model again.",
+            "damaged",
         ) from error
 
 
 def read_words(folder: Path, manifest: Manifest) -> list[str]:
-    words: list[str] = json.loads((folder / manifest.vocabulary).read_bytes())
-    return words
+    try:
+        return _WORDS.validate_json((folder / manifest.vocabulary).read_bytes())
+    except (OSError, ValidationError) as error:
+        raise ModelError(
+            f"The vocabulary in {quoted(folder)} cannot be read. Copy the model again.", "damaged"
+        ) from error
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:

@@ -1,43 +1,41 @@
 """Texts in, results out: the one implementation behind Python, the command line and HTTP."""
 
 import os
-from collections.abc import Iterable, Iterator
-from itertools import accumulate, chain, pairwise
+from collections.abc import Callable, Generator, Iterable, Mapping
+from itertools import chain
 from pathlib import Path
-from typing import Self, get_args
+from typing import Any, Self, TypeAlias, TypeVar
 
-import numpy as np
-
-from fenlei.bundle import Job, Manifest, read_manifest, read_words
-from fenlei.engine import Aimed, Details, Engine, Floats, Window, start_engine
-from fenlei.errors import ModelError, listed, quoted
-from fenlei.explanation import join_matrices, weigh_tokens
-from fenlei.results import AttentionResult, LabelScore, MatrixResult, Offsets, Result, Token
-from fenlei.tokenizer import Tokenizer
+from fenlei.bundle import Manifest, check_destination, read_manifest, read_words, write_model
+from fenlei.decisions import Decider
+from fenlei.engine import Engine, Outputs, Run, Window, start_engine
+from fenlei.errors import ModelError, quoted
+from fenlei.explanation import Located, explained, join_matrices, locate_tokens, weigh_tokens
+from fenlei.questions import Question
+from fenlei.results import AttentionResult, Offsets, Result, Token
+from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, cut_pieces
 from fenlei.tokenizer.vocabulary import Vocabulary
 from fenlei.windows import slice_texts, split_windows
 
-# Of one window: its logits, the best labels and their scores, its length and its details.
-Scored = tuple[Floats, list[str], list[float], int, Details]
-
-# Work is done in slices of this size, so that only the results grow with the input.
-_SLICE_CHARACTERS = 30_000
+_T = TypeVar("_T")
+# Work that stops at a Run, to be sent the engine's outputs, and at None, where others may pass.
+Steps: TypeAlias = Generator[Run | None, Any, _T]
 
 
 class Classifier:
     """A loaded model. It may be called from several threads at once."""
 
-    def __init__(self, name: str, manifest: Manifest, words: list[str], engine: Engine) -> None:
-        self.name = name
+    def __init__(self, folder: Path, manifest: Manifest, words: list[str], engine: Engine) -> None:
+        self.folder = Path(os.path.normpath(folder.absolute()))
+        self.name = self.folder.name
         self.manifest = manifest
         self.version = manifest.version
         self.labels = manifest.labels
         self.device = engine.device
         self.engine = engine
+        self.tokenizer = Tokenizer(manifest.tokenizer)
         self._window = manifest.window
-        self._positions = {label: at for at, label in enumerate(manifest.labels)}
-        self._label_array = np.array(manifest.labels, object)
-        self._tokenizer = Tokenizer(manifest.tokenizer)
+        self._decider = Decider(manifest)
         self._vocabulary = Vocabulary(words, manifest.tokenizer.stop_words)
 
     @classmethod
@@ -46,9 +44,8 @@ class Classifier:
     ) -> Self:
         folder = Path(folder)
         manifest = read_manifest(folder)
-        engine = start_engine(folder, manifest, device, threads)
-        name = Path(os.path.normpath(folder.absolute())).name
-        model = cls(name, manifest, read_words(folder, manifest), engine)
+        words = read_words(folder, manifest)
+        model = cls(folder, manifest, words, start_engine(folder, manifest, words, device, threads))
         if any(model.encode(probe.text) != probe.ids for probe in manifest.probes):
             raise ModelError(
                 f"The model in {quoted(folder)} was trained with a tokenizer that splits texts "
@@ -56,158 +53,174 @@ class Classifier:
             )
         return model
 
-    def classify(self, texts: Iterable[str], top_k: int = 3, min_score: float = 0) -> list[Result]:
-        """One result a text, in the same order."""
-        return [
-            self.decide(scored, top_k, min_score)
-            for part in _checked_slices(texts, top_k, min_score)
-            for scored in self._score_texts("classify", self._split_texts(part), top_k)
-        ]
+    def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Copy the model into a folder that `load` and `fenlei serve` can take."""
+        check_destination(Path(folder), overwrite)
+        files = {name: (self.folder / name).read_bytes() for name in self.manifest.files}
+        write_model(Path(folder), self.manifest, files)
+
+    def classify(
+        self,
+        texts: Iterable[str],
+        top_k: int = 3,
+        min_score: float = 0,
+        thresholds: Mapping[str, float] | None = None,
+    ) -> list[Result]:
+        """One result a text, in the same order. `thresholds` replace those of the model."""
+        own = tuple(thresholds.items()) if thresholds else ()
+        return self._answer(texts, Question("classify", top_k, min_score, own))
 
     def attention(
         self,
         texts: Iterable[str],
         top_k: int = 3,
         min_score: float = 0,
+        thresholds: Mapping[str, float] | None = None,
+        *,
+        explain: str | None = None,
         offsets: Offsets = "codepoints",
         matrix: bool = False,
-        explain: str | None = None,
     ) -> list[AttentionResult]:
         """The same as `classify`, with each text's tokens and what they did for a label.
 
-        That label is `explain`, or else the text's best.
+        That label is `explain`, or else the one that the text gets.
         """
-        if offsets not in get_args(Offsets):
-            raise ValueError(f"offsets must be 'codepoints' or 'utf16', not {offsets!r}")
-        self.check_explaining(matrix, explain)
-        results = []
-        for part in _checked_slices(texts, top_k, min_score):
-            windows = [
-                self.aim(
-                    own, explain, self.score("classify", own, 1) if needs_best(own, explain) else []
-                )
-                for own in self._split_texts(part)
-            ]
-            for text, scored in zip(
-                part, self._score_texts("attention", windows, top_k), strict=True
-            ):
-                tokens = list(chain.from_iterable(self.weigh_tokens(text, scored, offsets)))
-                result = self.decide(scored, top_k, min_score)
-                results.append(self.explain(text, scored, result, tokens, matrix, explain))
-        return results
-
-    def _split_texts(self, texts: list[str]) -> list[list[Window]]:
-        # Stage by stage, so that each stage's tables stay in the CPU's cache.
-        words = list(map(self._tokenizer.words, texts))
-        return list(map(self.split, map(self._vocabulary.look_up, words)))
-
-    def _score_texts(self, job: Job, windows: list[list[Window]], top_k: int) -> list[list[Scored]]:
-        return regroup(self.score(job, list(chain.from_iterable(windows)), top_k), windows)
-
-    # The steps below are public so that the server can take turns between them.
+        own = tuple(thresholds.items()) if thresholds else ()
+        question = Question("attention", top_k, min_score, own, explain, offsets, matrix)
+        return self._answer(texts, question)
 
     def encode(self, text: str) -> list[int]:
-        return self._vocabulary.look_up(self._tokenizer.words(text))
+        return self._vocabulary.look_up(self.tokenizer.words(text))
 
-    def split(self, ids: list[int]) -> list[Window]:
-        """A text's windows; none if the model knows nothing in it."""
-        return split_windows(ids, self._window) if self._vocabulary.knows_any(ids) else []
+    def _answer(self, texts: Iterable[str], question: Question) -> list[Any]:
+        question.check(self.manifest)
+        results = []
+        # In slices, so that only the results grow with the input.
+        for part in slice_texts(_as_list(texts), self.engine.slice_characters):
+            steps, outputs = self.steps(part, question), None
+            try:
+                while True:
+                    run = steps.send(outputs)
+                    outputs = run and self.engine.run(run)
+            except StopIteration as end:
+                results += end.value
+        return results
 
-    def check_explaining(self, matrix: bool, explain: str | None) -> None:
-        if matrix and not self.manifest.has_matrix:
-            raise ValueError(
-                "This model has no token-by-token matrix. Leave out 'matrix', or train at-doucnn."
-            )
-        if explain is not None and explain not in self._positions:
-            raise ValueError(
-                f"The model has no label {quoted(explain)}. Give 'explain' one of: "
-                f"{listed(self.labels)}."
-            )
-
-    def aim(self, windows: list[Window], explain: str | None, scored: list[Scored]) -> list[Window]:
-        """Make a text's windows explain one label. `scored` is needed where `needs_best` says."""
-        if scored:
-            explain = self.decide(scored, 1, 0).top[0].label
-        if explain is None:
-            return windows
-        return [Aimed(window, self._positions[explain]) for window in windows]
-
-    def score(self, job: Job, windows: list[Window], top_k: int) -> list[Scored]:
-        """Run windows of any texts. Ranking them here costs far less than text by text."""
-        logits, details = self.engine.run(job, windows)
-        return list(
-            zip(logits, *self._rank(logits, top_k), map(len, windows), details, strict=True)
-        )
-
-    def _rank(self, logits: Floats, top_k: int) -> tuple[list[list[str]], list[list[float]]]:
-        negated = -logits
-        best = self._label_array[negated.argsort()[:, :top_k]]
-        negated.sort()
-        odds = np.exp(negated[:, :1] - negated)
-        return best.tolist(), (odds[:, :top_k] / np.add.reduce(odds, 1, keepdims=True)).tolist()
-
-    def decide(self, scored: list[Scored], top_k: int, min_score: float) -> Result:
-        """One text's result from its windows."""
-        if len(scored) == 1:
-            _, best, scores, _, _ = scored[0]
-        elif scored:
-            mean = np.array([logits for logits, *_ in scored]).mean(axis=0, dtype=np.float64)
-            (best,), (scores,) = self._rank(mean[None].astype(np.float32), top_k)
-        else:
-            return Result(None, 0.0, "unknown_text", [])
-        top = list(map(LabelScore, best[:top_k], scores))
-        if scores[0] < min_score:
-            return Result(None, scores[0], "low_score", top)
-        return Result(best[0], scores[0], None, top)
-
-    def weigh_tokens(
-        self, text: str, scored: list[Scored], offsets: Offsets
-    ) -> Iterator[list[Token]]:
-        parts = [np.array(details[:2])[:, :length] for *_, length, details in scored]
-        return weigh_tokens(text, parts, offsets, self._tokenizer, self._vocabulary)
-
-    def explain(
+    def steps(
         self,
-        text: str,
-        scored: list[Scored],
-        result: Result,
-        tokens: list[Token],
-        matrix: bool,
-        explain: str | None,
-    ) -> AttentionResult:
-        explains = explain or (result.top[0].label if result.top else None)
-        explained = AttentionResult(
-            **vars(result), method=self.manifest.method, explains=explains, tokens=tokens
+        texts: list[str],
+        question: Question,
+        note_ids: Callable[[list[list[int]]], None] | None = None,
+    ) -> Steps[list[Result]]:
+        """The work behind an answer, in steps between which a server can do other things."""
+        if question.job == "classify":
+            ids = yield from self._encode(texts)
+        else:
+            ids, located = yield from self._locate(texts, question.offsets)
+        if note_ids:
+            note_ids(ids)
+        windows, counts = self._split(ids)
+        aim = self._decider.positions[question.explain] if question.explain else -1
+        outputs: Outputs = yield Run(question.job, windows, [aim] * len(windows))
+        results = self._decider.decide(
+            outputs.logits, counts, question.top_k, question.min_score, dict(question.thresholds)
         )
-        if not matrix:
-            return explained
-        matrices = [details[2][:length, :length] for *_, length, details in scored]
-        words = self._tokenizer.words(text) if scored else []
-        id_counts = np.fromiter(map(self._vocabulary.count_ids, words), np.int64)
-        return MatrixResult(**vars(explained), matrix=join_matrices(matrices, id_counts))
+        if question.job == "classify":
+            return results
+        labels = [
+            question.explain or each.label or (each.top[0].label if each.top else None)
+            for each in results
+        ]
+        if not question.explain:
+            yield from self._aim(outputs, windows, counts, labels)
+        return (
+            yield from self._explain(results, labels, located, outputs, counts, question.matrix)
+        )
 
-    def count_tokens(self, text: str) -> int:
-        return len(self._tokenizer.words(text))
+    def _encode(self, texts: list[str]) -> Steps[list[list[int]]]:
+        ids: list[list[int]] = []
+        for part in slice_texts(texts, PIECE_CHARACTERS):
+            if ids:
+                yield None
+            if len(part[0]) > PIECE_CHARACTERS:
+                ids.append([])
+                for piece in cut_pieces(part[0]):
+                    ids[-1] += self.encode(piece)
+                    yield None
+            else:  # Stage by stage, so that each stage's tables stay in the CPU's cache.
+                ids += map(self._vocabulary.look_up, list(map(self.tokenizer.words, part)))
+        return ids
+
+    def _locate(
+        self, texts: list[str], offsets: Offsets
+    ) -> Steps[tuple[list[list[int]], list[list[Located]]]]:
+        ids: list[list[int]] = [[] for _ in texts]
+        located: list[list[Located]] = [[] for _ in texts]
+        for text, own_ids, pieces in zip(texts, ids, located, strict=True):
+            for piece in locate_tokens(text, offsets, self.tokenizer, self._vocabulary):
+                own_ids += piece.ids
+                pieces.append(piece)
+                yield None
+        return ids, located
+
+    def _split(self, ids: list[list[int]]) -> tuple[list[Window], list[int]]:
+        """All windows, and how many each text has: none if the model knows nothing in it."""
+        known = list(map(self._vocabulary.knows_any, ids))
+        if all(known) and max(map(len, ids), default=0) <= self._window:
+            return ids, [1] * len(ids)
+        split = [
+            split_windows(own, self._window) if is_known else []
+            for own, is_known in zip(ids, known, strict=True)
+        ]
+        return list(chain.from_iterable(split)), list(map(len, split))
+
+    def _aim(
+        self, outputs: Outputs, windows: list[Window], counts: list[int], labels: list[str | None]
+    ) -> Steps[None]:
+        """A window explains its own best label. Run again those whose text got another."""
+        positions, best = self._decider.positions, outputs.logits.argmax(1).tolist()
+        aims = [
+            positions[label]
+            for label, count in zip(labels, counts, strict=True)
+            if label is not None
+            for _ in range(count)
+        ]
+        if aims != best:
+            missed = [at for at, aim in enumerate(aims) if aim != best[at]]
+            again = yield Run(
+                "attention", [windows[at] for at in missed], [aims[at] for at in missed]
+            )
+            for at, details in zip(missed, again.details, strict=True):
+                outputs.details[at] = details
+
+    def _explain(
+        self,
+        results: list[Result],
+        labels: list[str | None],
+        located: list[list[Located]],
+        outputs: Outputs,
+        counts: list[int],
+        with_matrix: bool,
+    ) -> Steps[list[Result]]:
+        answers: list[Result] = []
+        end, method, is_multi = 0, self.manifest.method, self._decider.is_multi
+        for result, label, pieces, count in zip(results, labels, located, counts, strict=True):
+            details, end = outputs.details[end : end + count], end + count
+            tokens: list[Token] = []
+            for some in weigh_tokens(pieces, details, is_multi) if count else ():
+                tokens += some
+                yield None
+            matrix = join_matrices(pieces, details) if with_matrix else None
+            answers.append(explained(result, method, label, tokens, matrix))
+        return answers
 
 
-def needs_best(windows: list[Window], explain: str | None) -> bool:
-    """Whether a text must be classified before it is explained, since its windows may disagree."""
-    return explain is None and len(windows) > 1
-
-
-def regroup(scored: list[Scored], windows: Iterable[list[Window]]) -> list[list[Scored]]:
-    """Hand each owner of some windows its part of their joined outputs."""
-    bounds = pairwise(accumulate(map(len, windows), initial=0))
-    return [scored[start:end] for start, end in bounds]
-
-
-def _checked_slices(texts: Iterable[str], top_k: int, min_score: float) -> Iterator[list[str]]:
-    if top_k < 1 or not 0 <= min_score <= 1:
-        raise ValueError("top_k must be at least 1, and min_score from 0 to 1")
+def _as_list(texts: Iterable[str]) -> list[str]:
     if isinstance(texts, str | bytes):
         raise TypeError("texts must be a list of strings; for one text, pass [text]")
     texts = list(texts)
-    for position, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise TypeError(f"texts[{position}] must be a string, not {type(text).__name__}")
-    return slice_texts(texts, _SLICE_CHARACTERS)
+    if set(map(type, texts)) != {str}:
+        for position, text in enumerate(texts):
+            if not isinstance(text, str):
+                raise TypeError(f"texts[{position}] must be a string, not {type(text).__name__}")
+    return texts

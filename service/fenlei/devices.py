@@ -33,21 +33,26 @@ def has_nvidia_gpu() -> bool:
 
 
 def open_session(
-    graph: Path, device: Device, threads: int, options: onnxruntime.SessionOptions | None = None
+    graph: Path, weights: Path, device: Device, options: onnxruntime.SessionOptions | None = None
 ) -> onnxruntime.InferenceSession:
     # Failures reach the user as our own one-line errors, not as pages of C++ log.
     onnxruntime.set_default_logger_severity(_FATAL_ONLY)
     options = options or onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # The engine's own threads take a batch each, which scales better than sharing every operator.
+    options.intra_op_num_threads = 1
+    # From memory: a mapped file would crash the process if it were overwritten in place.
+    content = weights.read_bytes()
+    options.add_external_initializers_from_files_in_memory(
+        [weights.name], [content], [len(content)]
+    )
     # It would keep a plan for every shape of batch that it has seen.
     options.enable_mem_pattern = False
     providers: list[object] = ["CPUExecutionProvider"]
     if device == "cuda":
         _load_cuda_libraries()
         providers.insert(0, (_CUDA, _CUDA_OPTIONS))
-    # By path, so that ONNX Runtime confines the graph's weights to the model's folder.
+    # By path, so that ONNX Runtime confines any other weights to the model's folder.
     session = onnxruntime.InferenceSession(str(graph), options, providers, enable_fallback=False)
     session.disable_fallback()
     if device == "cuda" and _CUDA not in session.get_providers():

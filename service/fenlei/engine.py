@@ -2,8 +2,10 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,27 +14,42 @@ from fenlei.bundle import Device, Job, Manifest
 from fenlei.cores import usable_cores
 from fenlei.devices import explain_cuda_failure, has_nvidia_gpu, open_session
 from fenlei.errors import DeviceError, ModelError, SettingError, quoted
+from fenlei.lookup_tables import compute_tables
 from fenlei.tokenizer.vocabulary import UNKNOWN_ID
 
 logger = logging.getLogger(__name__)
 
 Window = list[int]
 Floats = NDArray[np.float32]
-# Of one window: its tokens' weights and contributions, and perhaps their matrix, padded.
-Details = tuple[Floats, ...]
 
 # For one run: a CPU is fastest while the batch stays in its cache, a GPU when it is full.
-_MOST_TOKENS: dict[Device, int] = {"cpu": 2048, "cuda": 32768}
+_MOST_TOKENS: dict[Device, int] = {"cpu": 1024, "cuda": 32768}
 # Starting another run costs about as much as this many tokens of padding.
-_MOST_PADDING: dict[Device, int] = {"cpu": 384, "cuda": 8192}
+_MOST_PADDING: dict[Device, int] = {"cpu": 512, "cuda": 8192}
+# Enough text for several full runs, among which like lengths can be found.
+_SLICE_CHARACTERS: dict[Device, int] = {"cpu": 32768, "cuda": 524288}
+# With fewer runs for each thread, waking it costs more than it gains.
+_RUNS_A_THREAD = 2
 
 
-class Aimed(list[int]):
-    """A window that is to explain the label at this position, and not its own best."""
+class Run(NamedTuple):
+    job: Job
+    windows: list[Window]
+    # For `attention`: the position of the label that each window explains, or -1 for its best.
+    aims: list[int]
 
-    def __init__(self, window: Window, label: int) -> None:
-        super().__init__(window)
-        self.label = label
+
+class Details(NamedTuple):
+    """Of one window's ids. The matrix is padded."""
+
+    weights: list[float]
+    contributions: list[float]
+    matrix: Floats | None
+
+
+class Outputs(NamedTuple):
+    logits: Floats  # [windows, labels]
+    details: list[Details]  # Empty for `classify`
 
 
 def pad_windows(windows: Sequence[Window]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
@@ -66,45 +83,75 @@ def group_by_length(lengths: list[int], most_tokens: int, most_padding: int) -> 
 class Engine:
     """Warm when built, and safe to call from several threads."""
 
-    def __init__(self, folder: Path, manifest: Manifest, device: Device, threads: int) -> None:
+    def __init__(
+        self, folder: Path, manifest: Manifest, words: int, device: Device, threads: int
+    ) -> None:
         self.device = device
-        self.most_tokens = _MOST_TOKENS[device]
-        self._label_count = len(manifest.labels)
+        self.slice_characters = _SLICE_CHARACTERS[device]
+        self._threads = threads if device == "cpu" else 1
+        self._helpers = ThreadPoolExecutor(max(1, self._threads - 1), "helper")
+        self._label_count, self._last_id = len(manifest.labels), words - 1
+        weights = folder / manifest.weights
+        tables = compute_tables(folder / manifest.tables, weights) if device == "cpu" else {}
         self._sessions = {
-            job: open_session(folder / graphs.for_device(device), device, threads)
+            job: open_session(folder / graphs.for_device(device), weights, device)
             for job, graphs in manifest.graphs.items()
         }
-        if self.run("classify", [[UNKNOWN_ID]])[0].shape[1] != self._label_count:
-            raise ValueError("the manifest lists another number of labels than the graph gives")
+        self._tables = {
+            job: {each.name: tables[each.name] for each in own.get_inputs() if each.name in tables}
+            for job, own in self._sessions.items()
+        }
+        self.probe()
+        windows = [[UNKNOWN_ID] * 16] * 32 + [[UNKNOWN_ID] * manifest.window]
         for job in self._sessions:
-            self.run(job, [[UNKNOWN_ID] * 16] * 32 + [[UNKNOWN_ID] * manifest.window])
+            self.run(Run(job, windows, [-1] * len(windows)))
 
-    def run(self, job: Job, windows: Sequence[Window]) -> tuple[Floats, list[Details]]:
-        """Each window's logits, and its details, which are empty for `classify`."""
+    def probe(self) -> None:
+        """Raises unless the graph runs, and suits the vocabulary and the labels."""
+        logits, _ = self.run(Run("classify", [[self._last_id]], [-1]))
+        if logits.shape != (1, self._label_count) or not np.isfinite(logits).all():
+            raise ValueError("the graph does not give a number for each of the manifest's labels")
+
+    def run(self, run: Run) -> Outputs:
+        job, windows, aims = run
         lengths, most_padding = list(map(len, windows)), _MOST_PADDING[self.device]
         padded = len(lengths) * max(lengths, default=0)
-        if 0 < padded <= min(self.most_tokens, sum(lengths) + most_padding):
-            return self._run_padded(job, windows)
+        if 0 < padded <= min(_MOST_TOKENS[self.device], sum(lengths) + most_padding):
+            return self._run_padded(job, windows, aims)
         logits = np.empty((len(windows), self._label_count), np.float32)
-        details: list[Details] = [()] * len(windows)
-        for group in group_by_length(lengths, self.most_tokens, most_padding):
-            logits[group], group_details = self._run_padded(job, [windows[at] for at in group])
-            if job == "attention":
-                for position, row in zip(group, group_details, strict=True):
-                    details[position] = row
-        return logits, details
+        details: dict[int, Details] = {}
+        groups = list(group_by_length(lengths, _MOST_TOKENS[self.device], most_padding))
+        remaining = iter(groups)
 
-    def _run_padded(self, job: Job, windows: Sequence[Window]) -> tuple[Floats, list[Details]]:
+        def work() -> None:
+            for group in remaining:
+                own = [windows[at] for at in group]
+                logits[group], found = self._run_padded(job, own, [aims[at] for at in group])
+                details.update(zip(group, found, strict=False))
+
+        helping = min(self._threads, len(groups) // _RUNS_A_THREAD) - 1
+        helpers = [self._helpers.submit(work) for _ in range(helping)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():  # One that is busy elsewhere is not waited for.
+                helper.result()
+        return Outputs(logits, [details[at] for at in range(len(details))])
+
+    def _run_padded(self, job: Job, windows: list[Window], aims: list[int]) -> Outputs:
         ids, lengths = pad_windows(windows)
-        inputs = {"ids": ids, "lengths": lengths}
-        if job == "attention":
-            labels = [each.label if isinstance(each, Aimed) else -1 for each in windows]
-            inputs["explain"] = np.array(labels, np.int64)
-        logits, *details = self._sessions[job].run(None, inputs)
-        return logits, list(zip(*details, strict=True)) if details else [()] * len(windows)
+        inputs = {"ids": ids, "lengths": lengths, **self._tables[job]}
+        if job == "classify":
+            return Outputs(self._sessions[job].run(None, inputs)[0], [])
+        inputs["explain"] = np.array(aims, np.int64)
+        logits, weights, pushes, *matrix = self._sessions[job].run(None, inputs)
+        matrices = matrix[0] if matrix else [None] * len(windows)
+        rows = zip(map(len, windows), weights.tolist(), pushes.tolist(), matrices, strict=True)
+        return Outputs(logits, [Details(w[:size], p[:size], m) for size, w, p, m in rows])
 
 
-def start_engine(folder: Path, manifest: Manifest, device: str, threads: int | None) -> Engine:
+def start_engine(
+    folder: Path, manifest: Manifest, words: list[str], device: str, threads: int | None
+) -> Engine:
     """CUDA counts as working only once this model has run on it."""
     if device not in ("auto", "cuda", "cpu"):
         raise SettingError(f"The device must be auto, cuda or cpu, not {quoted(device)}.")
@@ -113,14 +160,14 @@ def start_engine(folder: Path, manifest: Manifest, device: str, threads: int | N
     threads = threads or usable_cores()
     if device == "cuda" or (device == "auto" and has_nvidia_gpu()):
         try:
-            return Engine(folder, manifest, "cuda", threads)
+            return Engine(folder, manifest, len(words), "cuda", threads)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             reason = explain_cuda_failure(error)
             if device == "cuda":
                 raise DeviceError(f"CUDA cannot be used: {reason} (or use --device cpu)") from error
             logger.warning("Using the CPU, although there is a GPU: %s", reason)
     try:
-        return Engine(folder, manifest, "cpu", threads)
+        return Engine(folder, manifest, len(words), "cpu", threads)
     except Exception as error:
         raise ModelError(
             f"ONNX Runtime cannot run the model in {quoted(folder)}: {quoted(error, 300)}. "

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
+
+Failure = Literal["incomplete", "damaged", "newer_format", "device", "unusable"]
 
 
 class FenleiError(Exception):
@@ -14,6 +17,10 @@ class DataError(FenleiError):
 
 class ModelError(FenleiError):
     """A model folder cannot be read or written."""
+
+    def __init__(self, message: str, reason: Failure = "unusable") -> None:
+        super().__init__(message)
+        self.reason = reason
 
 
 class DeviceError(FenleiError):

@@ -2,61 +2,106 @@
 
 import re
 from collections.abc import Iterator
-from itertools import accumulate, islice
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fenlei.engine import Floats
-from fenlei.results import Offsets, Token
-from fenlei.tokenizer import Tokenizer, cut_pieces
+from fenlei import results
+from fenlei.bundle import Method
+from fenlei.engine import Details
+from fenlei.results import AttentionResult, Offsets, Result, Token
+from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, cut_pieces
 from fenlei.tokenizer.vocabulary import Vocabulary
 
 _replace_surrogates = re.compile("[\ud800-\udfff]").sub
+_has_astral = re.compile("[\U00010000-\U0010ffff]").search
+
+
+class Located(NamedTuple):
+    """The tokens of one piece of a text."""
+
+    texts: list[str]
+    starts: list[int]
+    ends: list[int]
+    ids: list[int]
+    # Where each token's ids start, and where the last one's end; None if each has one id.
+    bounds: list[int] | None
+
+
+def locate_tokens(
+    text: str, offsets: Offsets, tokenizer: Tokenizer, vocabulary: Vocabulary
+) -> Iterator[Located]:
+    offset = 0
+    for piece in cut_pieces(text) if len(text) > PIECE_CHARACTERS else [text]:
+        if not piece.isascii():
+            piece = _replace_surrogates("\ufffd", piece)
+        words, starts, ends = tokenizer.locate(piece)
+        texts = [piece[start:end] for start, end in zip(starts, ends, strict=True)]
+        positions: range | list[int] = range(offset, offset + len(piece) + 1)
+        if offsets == "utf16" and _has_astral(piece):
+            positions = list(accumulate((1 + (each > "\uffff") for each in piece), initial=offset))
+        if positions[-1] != len(piece):
+            starts, ends = ([positions[at] for at in each] for each in (starts, ends))
+        offset = positions[-1]
+        yield Located(texts, starts, ends, *vocabulary.look_up_with_bounds(words))
 
 
 def weigh_tokens(
-    text: str, parts: list[Floats], offsets: Offsets, tokenizer: Tokenizer, vocabulary: Vocabulary
+    pieces: list[Located], details: list[Details], is_multi: bool
 ) -> Iterator[list[Token]]:
-    """The text's tokens, a piece at a time, from each window's weights and contributions [2, ids].
+    """A text's tokens, a piece at a time.
 
-    The windows' logits are averaged, so each has an equal share of both.
+    Its windows have equal shares of the weight, and of the contribution if they are averaged.
     """
-    if not parts:
-        return
-    joined = parts[0] if len(parts) == 1 else np.hstack(parts) / len(parts)
-    weights, contributions = map(iter, joined.tolist())
-    offset = 0
-    for piece in cut_pieces(text):
-        piece = _replace_surrogates("\ufffd", piece)
-        positions = _positions(piece, offset, offsets)
-        offset = positions[-1]
-        tokens = []
-        for word, (start, end) in zip(*tokenizer.locate(piece), strict=True):
-            count = vocabulary.count_ids(word)
-            if count == 1:
-                shares = next(weights), next(contributions)
-            else:
-                shares = sum(islice(weights, count), 0.0), sum(islice(contributions, count), 0.0)
-            tokens.append(Token(piece[start:end], positions[start], positions[end], *shares))
-        yield tokens
+    weights, pushes, _ = details[0]
+    if (count := len(details)) > 1:
+        weights = list(chain.from_iterable(each.weights for each in details))
+        pushes = list(chain.from_iterable(each.contributions for each in details))
+    end = 0
+    for texts, starts, ends, ids, bounds in pieces:
+        own, end = slice(end, end + len(ids)), end + len(ids)
+        own_weights = _of_tokens(weights[own], bounds, count)
+        own_pushes = _of_tokens(pushes[own], bounds, 1 if is_multi else count)
+        yield list(map(Token, texts, starts, ends, own_weights, own_pushes))
 
 
-def join_matrices(matrices: list[Floats], id_counts: NDArray[np.int64]) -> list[list[float]]:
+def _of_tokens(of_ids: list[float], bounds: list[int] | None, divisor: int) -> list[float]:
+    if bounds is None:
+        return of_ids if divisor == 1 else [each / divisor for each in of_ids]
+    sums = [0.0, *accumulate(of_ids)]
+    return [(sums[end] - sums[start]) / divisor for start, end in pairwise(bounds)]
+
+
+def join_matrices(pieces: list[Located], details: list[Details]) -> list[list[float]]:
     """Attention from token to token. There is none between windows, or to or from a stop word."""
-    owners = np.repeat(np.arange(len(id_counts)), id_counts)
+    if not details:
+        return []
+    id_counts = np.concatenate(
+        [np.diff(each.bounds or range(len(each.ids) + 1)) for each in pieces]
+    )
+    owners = np.repeat(np.arange(len(id_counts)), id_counts.astype(np.int64))
     joined = np.zeros((len(id_counts), len(id_counts)))
     start = 0
-    for matrix in matrices:
-        own = owners[start : start + len(matrix)]
-        np.add.at(joined, np.ix_(own, own), matrix)
-        start += len(matrix)
+    for weights, _, matrix in details:
+        assert matrix is not None
+        own = owners[start : start + len(weights)]
+        np.add.at(joined, np.ix_(own, own), matrix[: len(own), : len(own)])
+        start += len(own)
     rows: list[list[float]] = (joined / np.maximum(id_counts, 1)[:, None]).tolist()
     return rows
 
 
-def _positions(piece: str, offset: int, offsets: Offsets) -> range | list[int]:
-    """The caller's offset for each position in the piece, its end included."""
-    if offsets == "utf16" and max(piece, default="") > "\uffff":
-        return list(accumulate((1 + (each > "\uffff") for each in piece), initial=offset))
-    return range(offset, offset + len(piece) + 1)
+def explained(
+    result: Result,
+    method: Method,
+    explains: str | None,
+    tokens: list[Token],
+    matrix: list[list[float]] | None,
+) -> AttentionResult:
+    fields: list[Any] = [*vars(result).values(), method, explains, tokens]
+    is_multi = isinstance(result, results.MultiResult)
+    if matrix is None:
+        return (results.MultiAttentionResult if is_multi else AttentionResult)(*fields)
+    fields.append(matrix)
+    return (results.MultiMatrixResult if is_multi else results.MatrixResult)(*fields)

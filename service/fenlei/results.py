@@ -26,6 +26,13 @@ class Result:
 
 
 @dataclass
+class MultiResult(Result):
+    """`labels` are all that reach their thresholds, best first."""
+
+    labels: list[str]
+
+
+@dataclass
 class Token:
     """`text` is the caller's own characters from `start` to `end`.
 
@@ -52,3 +59,13 @@ class MatrixResult(AttentionResult):
     """`matrix[i][j]` is the attention from token i to token j."""
 
     matrix: list[list[float]]
+
+
+@dataclass
+class MultiAttentionResult(AttentionResult, MultiResult):
+    pass
+
+
+@dataclass
+class MultiMatrixResult(MatrixResult, MultiResult):
+    pass

@@ -1,6 +1,5 @@
 """Cuts work into parts of bounded size."""
 
-from collections.abc import Iterable, Iterator
 from itertools import pairwise
 
 # What a text costs beyond its characters, so that many empty texts count as work too.
@@ -16,16 +15,19 @@ def split_windows(ids: list[int], window: int) -> list[list[int]]:
     return [ids[start:end] for start, end in pairwise(bounds)]
 
 
-def slice_texts(texts: Iterable[str], characters: int) -> Iterator[list[str]]:
+def slice_texts(texts: list[str], characters: int) -> list[list[str]]:
     """Consecutive texts of at most that many characters in all; a longer text comes alone."""
-    part: list[str] = []
-    size = 0
-    for text in texts:
-        cost = len(text) + TEXT_OVERHEAD
-        if part and size + cost > characters:
-            yield part
-            part, size = [], 0
-        part.append(text)
-        size += cost
-    if part:
-        yield part
+    if sum(map(len, texts)) + TEXT_OVERHEAD * len(texts) <= characters:
+        return [texts] if texts else []
+    costs = [len(text) + TEXT_OVERHEAD for text in texts]
+    return [texts[part] for part in slice_by_length(costs, characters)]
+
+
+def slice_by_length(lengths: list[int], most: int) -> list[slice]:
+    starts, size = [], most
+    for at, length in enumerate(lengths):
+        size += length
+        if size > most:
+            starts.append(at)
+            size = length
+    return [slice(*bounds) for bounds in pairwise([*starts, len(lengths)])]

@@ -1,1 +1,21 @@
-"""Trains fenlei models and exports them to ONNX."""
+"""Trains fenlei's models. `train` and `evaluate` are for notebooks and scripts."""
+
+import os
+from typing import TYPE_CHECKING
+
+# By default torch's threads spin so long that one other busy program slows training tenfold.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+
+if TYPE_CHECKING:
+    from fenlei_training.notebook import evaluate, train
+
+__all__ = ["evaluate", "train"]
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that the command line does not wait for torch.
+    if name in __all__:
+        from fenlei_training import notebook
+
+        return getattr(notebook, name)
+    raise AttributeError(f"module 'fenlei_training' has no attribute {name!r}")

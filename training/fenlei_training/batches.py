@@ -11,6 +11,7 @@ from fenlei.engine import pad_windows
 from fenlei.tokenizer.vocabulary import UNKNOWN_ID
 from fenlei.windows import split_windows
 from fenlei_training.settings import Settings
+from fenlei_training.tasks import Positions
 
 # A step sees at most this much of one text, another part each epoch, which bounds its memory.
 _MOST_TOKENS_A_TEXT = 8192
@@ -18,22 +19,23 @@ _MOST_TOKENS_A_TEXT = 8192
 
 class Encoded(NamedTuple):
     texts: list[list[int]]
-    labels: list[int]
+    labels: list[Positions]
+
+    def joined(self, other: "Encoded") -> "Encoded":
+        return Encoded(self.texts + other.texts, self.labels + other.labels)
 
 
-class Batch(NamedTuple):
-    ids: Tensor  # [windows, longest]
-    lengths: Tensor  # [windows]
-    shares: Tensor  # [texts, windows]: multiplying by it averages each text's windows
+def split_all(texts: list[list[int]], window: int) -> tuple[list[list[int]], Tensor]:
+    """The texts' windows, and the text that owns each."""
+    split = [split_windows(ids, window) for ids in texts]
+    owners = torch.tensor([at for at, windows in enumerate(split) for _ in windows])
+    return [each for windows in split for each in windows], owners
 
-    @classmethod
-    def of(cls, texts: list[list[int]], window: int, device: torch.device) -> "Batch":
-        split = [split_windows(ids, window) for ids in texts]
-        ids, lengths = pad_windows([each for windows in split for each in windows])
-        counts = torch.tensor([len(windows) for windows in split])
-        shares = (torch.eye(len(texts)) / counts).repeat_interleave(counts, dim=1)
-        tensors = (torch.from_numpy(ids), torch.from_numpy(lengths), shares)
-        return cls(*(tensor.to(device) for tensor in tensors))
+
+def as_inputs(windows: list[list[int]], device: torch.device) -> tuple[Tensor, Tensor]:
+    """Ids [windows, longest] and lengths."""
+    ids, lengths = pad_windows(windows)
+    return torch.from_numpy(ids).to(device), torch.from_numpy(lengths).to(device)
 
 
 def plan_batches(

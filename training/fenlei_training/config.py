@@ -28,8 +28,8 @@ def choose_settings(architecture: str, recipe: str = "default", /, **changes: An
             f"--arch {quoted(architecture)} is not one of {listed(list(ARCHITECTURES))}."
         )
     kind = ARCHITECTURES[architecture].settings
-    if recipe == "paper" and architecture == "blend":
-        raise SettingError("blend has no paper. Add --arch, or leave out --recipe.")
+    if recipe == "paper" and kind.paper is None:
+        raise SettingError(f"{architecture} has no paper. Add --arch, or leave out --recipe.")
     known = sorted(kind.model_fields)
     for name in changes:
         if name not in known:
@@ -37,7 +37,7 @@ def choose_settings(architecture: str, recipe: str = "default", /, **changes: An
             remedy = f"Did you mean {close[0]!r}?" if close else f"It has: {', '.join(known)}."
             raise SettingError(f"{architecture} has no setting {quoted(name)}. {remedy}")
     try:
-        return kind(**(kind.paper if recipe == "paper" else {}) | changes)
+        return kind(**((recipe == "paper" and kind.paper) or {}) | changes)
     except ValidationError as error:
         fault = error.errors()[0]
         raise SettingError(

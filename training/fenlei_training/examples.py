@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from fenlei.errors import DataError, listed, quoted
 from fenlei.tables.labelled import Labelled, report_skipped
 from fenlei.tokenizer import Tokenizer
-from fenlei_training.splitting import FEWEST_DEV_ROWS, Example, hold_out
+from fenlei_training.splitting import FEWEST_DEV_ROWS, Example, count_labels, hold_out
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ def prepare_examples(
 ) -> tuple[list[Example], list[Example]]:
     """The training and dev rows."""
     examples = _tokenize(data, tokenizer)
-    _check_labels(Counter(example.label for example in examples), data.label_column)
+    check_labels(count_labels(examples), data)
     train, dev = (examples, _tokenize(dev_data, tokenizer)) if dev_data else hold_out(examples)
     if not dev:
         logger.warning(
@@ -25,16 +25,16 @@ def prepare_examples(
             "needs, so every row is trained on. Add rows, or give --dev or --test",
             FEWEST_DEV_ROWS,
         )
-    elif absent := sorted({each.label for each in train} - {each.label for each in dev}):
+    elif absent := sorted(count_labels(train).keys() - count_labels(dev).keys()):
         logger.warning("Labels %s cannot be measured: the dev split has none", listed(absent))
     return train, dev
 
 
 def label_names_as_rows(rows: list[Example], tokenizer: Tokenizer) -> list[Example]:
     """To a model that knows the language, a name such as `lost_card` is a good example."""
-    names = {label: label.replace("_", " ") for label in sorted({row.label for row in rows})}
+    names = {label: label.replace("_", " ") for label in sorted(count_labels(rows))}
     stop_words = frozenset(tokenizer.settings.stop_words)
-    made = (Example(name, tokenizer.words(name), label) for label, name in names.items())
+    made = (Example(name, tokenizer.words(name), (label,)) for label, name in names.items())
     return [row for row in made if any(map(str.isalpha, set(row.words) - stop_words))]
 
 
@@ -48,23 +48,24 @@ def _tokenize(data: Labelled, tokenizer: Tokenizer) -> list[Example]:
     examples, empty = [], []
     stop_words = frozenset(tokenizer.settings.stop_words)
     tokenized = share_words(map(tokenizer.words, data.texts))
-    for text, words, label, line in zip(
-        data.texts, tokenized, data.labels, data.lines, strict=True
+    for text, words, labels, line in zip(
+        data.texts, tokenized, data.label_sets, data.lines, strict=True
     ):
         if not stop_words.issuperset(words):
-            examples.append(Example(text, words, label))
+            examples.append(Example(text, words, labels))
         else:
             empty.append(line)
     report_skipped(empty, "no text but stop words" if stop_words else "no text")
     return examples
 
 
-def _check_labels(counts: Counter[str], column: str) -> None:
+def check_labels(counts: Counter[str], data: Labelled) -> None:
+    column = data.label_column
     if not counts:
         raise DataError("No row has any text. Name the text's column with --text-column.")
     if len(counts) == 1:
         raise DataError(
-            f"Every row has the label {listed(list(counts))}. A classifier needs at least two: "
+            f"The only label is {listed(list(counts))}. A classifier needs at least two: "
             "add rows with another, or check --label-column."
         )
     if counts.total() > 50 and len(counts) > 0.9 * counts.total():

@@ -5,7 +5,6 @@ import logging
 import math
 import random
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import torch
@@ -13,19 +12,21 @@ from torch import Tensor
 from torch.nn import functional
 
 from fenlei.errors import SettingError
-from fenlei.tables.scoring import Answer
+from fenlei.progress import track
 from fenlei_training.architectures.network import Network, WindowFunction
-from fenlei_training.batches import Batch, Encoded, add_noise, plan_batches
-from fenlei_training.calibration import Calibration, brier_score, calibrate
+from fenlei_training.batches import Encoded, add_noise, as_inputs, plan_batches, split_all
+from fenlei_training.calibration import Calibration, Calibrator
 from fenlei_training.optimizers import Optimizers
-from fenlei_training.progress import track
 from fenlei_training.settings import Settings
+from fenlei_training.tasks import Task
 
 logger = logging.getLogger(__name__)
 
 # A small set is read several times an epoch, so that an epoch is enough to learn something.
 _FEWEST_STEPS = 25
 _SMALLEST_GAIN = 0.0005
+# When the dev rows are trained on, each has this many training rows beside it.
+_OLD_ROWS_A_NEW_ONE = 2
 
 
 @dataclass
@@ -43,15 +44,24 @@ class Fitted:
     best_epoch: int
     # For the manifest.
     notes: dict[str, Any] = field(default_factory=dict)
-    # The answers for the dev rows, if those were trained on afterwards.
-    estimate: list[Answer] | None = None
+    # Calibrated, and taken before any training on those rows.
+    dev_logits: Tensor | None = None
+    trained_on_dev: bool = False
+    # What each recall that was asked for costs, in words.
+    advice: list[str] = field(default_factory=list)
 
 
 class Trainer:
     def __init__(
-        self, network: Network, settings: Settings, spellings: dict[int, list[int]], seed: int
+        self,
+        network: Network,
+        task: Task,
+        settings: Settings,
+        spellings: dict[int, list[int]],
+        seed: int,
     ) -> None:
         self._network = network
+        self._task = task
         # What is measured and kept is a running mean of the weights, which is steadier.
         self._average = copy.deepcopy(network).eval()
         self._averaged = 0
@@ -66,7 +76,7 @@ class Trainer:
         most_epochs = self._settings.epochs or 1
         best = Fitted(self._average, Calibration(), [], 0)
         lowest = math.inf
-        follow_shares = self._settings.follow_dev_shares
+        calibrator = self.calibrator(dev)
         for number in range(1, most_epochs + 1):
             name = f"Epoch {number} of at most {most_epochs}"
             epoch = Epoch(self._run_epoch(train, name))
@@ -75,10 +85,10 @@ class Trainer:
                 logger.info("%s: loss %.3f", name, epoch.loss)
                 best.best_epoch = number
                 continue
-            logits, labels = self.logits(self._average, dev), torch.tensor(dev.labels)
-            logits = calibrate(logits, labels, follow_shares).apply(logits)
-            epoch.dev_accuracy = float((logits.argmax(1) == labels).float().mean())
-            epoch.dev_brier = brier_score(logits, labels)
+            logits = self.logits(self._average, dev)
+            logits = calibrator.logits(logits, calibrator.calibrate(logits))
+            epoch.dev_accuracy = calibrator.accuracy(logits)
+            epoch.dev_brier = calibrator.brier_score(logits)
             logger.info(
                 "%s: loss %.3f, dev accuracy %.1f%%", name, epoch.loss, 100 * epoch.dev_accuracy
             )
@@ -90,21 +100,35 @@ class Trainer:
                 break
         for table in best.network.tables:
             table.settle()
-        best.network.finish(partial(self._for_each_text, train.texts), train.labels)
+        windows, owners = split_all(train.texts, self._settings.window)
+        best.network.finish(
+            lambda function: self._task.join(self._for_each_window(windows, function), owners),
+            train.labels,
+            self._task,
+        )
         if dev.texts:
             logits = self.logits(best.network, dev)
-            best.calibration = calibrate(logits, torch.tensor(dev.labels), follow_shares)
+            best.calibration = calibrator.calibrate(logits)
+            best.dev_logits = calibrator.logits(logits, best.calibration)
         return best
 
-    def resume(self, fitted: Fitted, rows: Encoded) -> Network:
-        """Go on from the best epoch, on these rows, for a third as long again."""
+    def calibrator(self, dev: Encoded) -> Calibrator:
+        _, owners = split_all(dev.texts, self._settings.window)
+        follow_shares = self._settings.follow_dev_shares
+        return Calibrator(self._task, self._task.targets(dev.labels), owners, follow_shares)
+
+    def resume(self, fitted: Fitted, old: Encoded, new: Encoded) -> Network:
+        """Go on from the best epoch with new rows. More epochs of all the old would overfit."""
         for network in (self._network, self._average):
             for table in network.tables:
                 table.settle()  # The fitted rows hold their characters' share already.
             network.load_state_dict(fitted.network.state_dict())
-        epochs = math.ceil(fitted.best_epoch / 3)
+        epochs = math.ceil(fitted.best_epoch / 2)
+        count = min(len(old.texts), _OLD_ROWS_A_NEW_ONE * len(new.texts))
         for number in range(1, epochs + 1):
-            self._run_epoch(rows, f"Epoch {number} of {epochs} more")
+            rows = self._shuffler.sample(range(len(old.texts)), count)
+            some = Encoded([old.texts[row] for row in rows], [old.labels[row] for row in rows])
+            self._run_epoch(new.joined(some), f"Epoch {number} of {epochs} more")
         return self._average
 
     def _run_epoch(self, train: Encoded, name: str) -> float:
@@ -120,8 +144,8 @@ class Trainer:
                 add_noise(train.texts[row], self._spellings, settings, self._shuffler)
                 for row in rows
             ]
-            labels = torch.tensor([train.labels[row] for row in rows], device=self._device)
-            total += self._step(Batch.of(texts, settings.window, self._device), labels)
+            targets = self._task.targets([train.labels[row] for row in rows])
+            total += self._step(texts, targets.to(self._device))
             if (len(plan) - step) % max(1, len(plan) // 32) == 0:
                 self._update_average()
         self._optimizers.count("epochs")
@@ -129,30 +153,32 @@ class Trainer:
             raise SettingError("Training diverged. Lower the learning rate.")
         return float(total) / len(plan)
 
-    def _step(self, batch: Batch, labels: Tensor) -> Tensor:
+    def _step(self, texts: list[list[int]], targets: Tensor) -> Tensor:
+        windows, owners = split_all(texts, self._settings.window)
+        ids, lengths = as_inputs(windows, self._device)
+
+        def find_loss() -> Tensor:
+            logits = self._task.join(self._network(ids, lengths).logits, owners)
+            return self._task.weighted_loss(logits, targets, self._settings.label_smoothing)
+
         for table in self._network.tables:
             table.wants_gradient = self._settings.adversarial_step > 0
-        loss = clean_loss = self._loss(batch, labels)
+        loss = clean_loss = find_loss()
         if self._settings.adversarial_step:
-            self._nudge_tables(batch, clean_loss)
-            loss = self._loss(batch, labels)
+            self._nudge_tables(ids, clean_loss)
+            loss = find_loss()
         self._optimizers.step(loss)
         for table in self._network.tables:
             table.nudge = table.last_output = None
         return clean_loss.detach()
 
-    def _loss(self, batch: Batch, labels: Tensor) -> Tensor:
-        logits = self._network(batch.ids, batch.lengths).logits
-        smoothing = self._settings.label_smoothing
-        return functional.cross_entropy(batch.shares @ logits, labels, label_smoothing=smoothing)
-
-    def _nudge_tables(self, batch: Batch, loss: Tensor) -> None:
+    def _nudge_tables(self, ids: Tensor, loss: Tensor) -> None:
         """Move each window's vectors a little in the direction that most raises the loss."""
         tables = self._network.tables
         outputs = [table.last_output for table in tables if table.last_output is not None]
         gradients = torch.autograd.grad(loss, outputs)
         for table, vectors, gradient in zip(tables, outputs, gradients, strict=True):
-            direction = functional.normalize((gradient * (batch.ids > 0)[..., None]).flatten(1))
+            direction = functional.normalize((gradient * (ids > 0)[..., None]).flatten(1))
             size = self._settings.adversarial_step * vectors.detach().flatten(1).norm(dim=1)
             table.wants_gradient = False
             table.nudge = (direction * size[:, None]).view_as(vectors)
@@ -167,17 +193,13 @@ class Trainer:
                 mean.lerp_(now, rate)
 
     def logits(self, network: Network, rows: Encoded) -> Tensor:
-        return self._for_each_text(rows.texts, lambda ids, lengths: network(ids, lengths).logits)
+        """Of each window."""
+        windows, _ = split_all(rows.texts, self._settings.window)
+        return self._for_each_window(windows, lambda ids, lengths: network(ids, lengths).logits)
 
     @torch.no_grad()
-    def _for_each_text(self, texts: list[list[int]], function: WindowFunction) -> Tensor:
-        """The mean over each text's windows."""
-        rows, parts = [], []
-        for planned in plan_batches(texts, 256, self._settings.batch_tokens, random.Random(0)):
-            batch = Batch.of([texts[row] for row in planned], self._settings.window, self._device)
-            # One text can hold more windows than fit in memory at once.
-            size = max(1, 2 * self._settings.batch_tokens // batch.ids.shape[1])
-            chunks = zip(batch.ids.split(size), batch.lengths.split(size), strict=True)
-            parts.append(batch.shares @ torch.cat([function(*each) for each in chunks]))
-            rows += planned
-        return torch.cat(parts).cpu()[torch.tensor(rows).argsort()]
+    def _for_each_window(self, windows: list[list[int]], function: WindowFunction) -> Tensor:
+        plan = plan_batches(windows, 256, self._settings.batch_tokens, random.Random(0), mixing=0)
+        parts = [function(*as_inputs([windows[at] for at in each], self._device)) for each in plan]
+        order = torch.tensor([at for each in plan for at in each])
+        return torch.cat(parts).cpu()[order.argsort()]

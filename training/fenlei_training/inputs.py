@@ -10,7 +10,7 @@ from fenlei.errors import DataError, SettingError, quoted
 from fenlei.tables.columns import Columns
 from fenlei.tables.files import read_lines
 from fenlei.tables.labelled import Labelled, join_text
-from fenlei.tables.reading import read_table
+from fenlei.tables.reading import open_table
 from fenlei.tokenizer import Tokenizer, TokenizerSettings
 from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary, is_piece
 from fenlei_training.batches import Encoded
@@ -18,7 +18,8 @@ from fenlei_training.examples import label_names_as_rows, prepare_examples, shar
 from fenlei_training.pretrained.encoder import Encoder
 from fenlei_training.pretrained.words import common_words, word_vectors
 from fenlei_training.settings import Settings
-from fenlei_training.splitting import Example
+from fenlei_training.splitting import Example, count_labels
+from fenlei_training.tasks import MultiLabel, Task
 from fenlei_training.vectors import Source, build_tables, choose_sources
 from fenlei_training.vectors.files import read_vectors
 from fenlei_training.vocabulary import build_vocabulary, count_words
@@ -47,6 +48,10 @@ class Inputs:
     vector_names: list[str]
     train: Encoded
     dev: Encoded
+    # Each label's name as a row, where an encoder knows what names mean.
+    names: Encoded
+    task: Task
+    train_rows: list[Example]
     dev_rows: list[Example]
 
 
@@ -68,11 +73,10 @@ def prepare_inputs(
         )
     tokenizer = _make_tokenizer(knowledge, settings)
     train_rows, dev_rows = prepare_examples(data, dev, tokenizer)
-    if encoder:
-        train_rows += label_names_as_rows(train_rows, tokenizer)
+    name_rows = label_names_as_rows(train_rows, tokenizer) if encoder else []
     texts = (text for path in knowledge.corpus for text in _read_corpus(path, data.text_columns))
     corpus = list(share_words(map(tokenizer.words, texts)))
-    counts = count_words(row.words for row in train_rows)
+    counts = count_words(row.words for row in train_rows + name_rows)
     files = {
         path: read_vectors(path, counts, settings.max_words)
         for path in sources
@@ -90,8 +94,10 @@ def prepare_inputs(
         words = [each for each in vocabulary.words[len(RESERVED) :] if not is_piece(each)]
         given_vectors["encoder"] = word_vectors(encoder, common, words, settings.vector_width)
         sources = ["encoder", *sources]
-    labels = sorted({row.label for row in train_rows})
+    labels = sorted(count_labels(train_rows))
     train = _encode(train_rows, vocabulary, labels)
+    if not data.is_multi:  # No epoch is better than another on a label that none can give.
+        dev_rows = [row for row in dev_rows if row.labels[0] in labels]
     unlabelled = train.texts + list(map(vocabulary.look_up, corpus))
     return Inputs(
         tokenizer,
@@ -101,6 +107,9 @@ def prepare_inputs(
         [source.name if isinstance(source, Path) else source for source in sources],
         train,
         _encode(dev_rows, vocabulary, labels),
+        _encode(name_rows, vocabulary, labels),
+        (MultiLabel if data.is_multi else Task)(train.labels, len(labels)),
+        train_rows,
         dev_rows,
     )
 
@@ -121,11 +130,13 @@ def _make_tokenizer(knowledge: Knowledge, settings: Settings) -> Tokenizer:
 
 def _read_corpus(path: Path, text_columns: list[str]) -> list[str]:
     """A table's texts, or any other file's lines."""
-    if {".csv", ".tsv"}.intersection(suffix.lower() for suffix in path.suffixes):
+    if {".csv", ".tsv", ".xlsx", ".xls", ".jsonl", ".parquet"}.intersection(
+        suffix.lower() for suffix in path.suffixes
+    ):
         columns = Columns(remembered_text=text_columns)
-        table = read_table(path, columns)
-        text_at = columns.find_text(table.header, table.where)
-        texts = [join_text(cells, text_at) for _, cells in table.rows]
+        with open_table(path, columns) as table:
+            text_at = columns.find_text(table.header, table.where)
+            texts = [join_text(cells, text_at) for _, cells in table.rows]
     else:
         texts = read_lines(path)
     if not any(map(str.strip, texts)):
@@ -134,9 +145,8 @@ def _read_corpus(path: Path, text_columns: list[str]) -> list[str]:
 
 
 def _encode(rows: list[Example], vocabulary: Vocabulary, labels: list[str]) -> Encoded:
-    """Leaves out rows with another label: no epoch is better than another on those."""
     position = {label: index for index, label in enumerate(labels)}
-    known = [row for row in rows if row.label in position]
     return Encoded(
-        [vocabulary.look_up(row.words) for row in known], [position[row.label] for row in known]
+        [vocabulary.look_up(row.words) for row in rows],
+        [tuple(position[label] for label in row.labels if label in position) for row in rows],
     )

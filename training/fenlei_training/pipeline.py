@@ -3,28 +3,33 @@
 import logging
 import tempfile
 import time
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from fenlei.bundle import write_model
 from fenlei.classifier import Classifier
 from fenlei.cores import usable_cores
+from fenlei.decisions import Decider
 from fenlei.devices import has_nvidia_gpu
-from fenlei.errors import DeviceError
+from fenlei.errors import DataError, DeviceError, listed
+from fenlei.report import write_report
 from fenlei.tables.labelled import Labelled
-from fenlei.tables.scoring import Figures, evaluate, measure_scored
+from fenlei.tables.scoring import Figures, evaluate, measure_results
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.architectures.blend import BlendSettings
 from fenlei_training.blending import fit_blend
-from fenlei_training.fit import Trainer
-from fenlei_training.inputs import Knowledge, prepare_inputs
+from fenlei_training.fit import Fitted, Trainer
+from fenlei_training.inputs import Inputs, Knowledge, prepare_inputs
 from fenlei_training.pretrained.encoder import Encoder
 from fenlei_training.pretrained.fetching import default_encoder, fetch_encoder
 from fenlei_training.saving import stage_model
 from fenlei_training.settings import Settings
 from fenlei_training.sizing import with_sizes
+from fenlei_training.thresholds import check_recalls, choose_thresholds, describe_recall
 from fenlei_training.vocabulary import spell_words
 
 logger = logging.getLogger(__name__)
@@ -38,6 +43,9 @@ class Plan:
     seed: int = 0
     device: str = "auto"
     threads: int | None = None
+    # The share of each of these labels' rows that the model is to find.
+    recalls: Mapping[str, float] = field(default_factory=dict)
+    report: Path | None = None
 
 
 def train_model(
@@ -48,59 +56,56 @@ def train_model(
     Held-out rows that were trained on in the end give an `estimate`, taken before that.
     """
     started = time.perf_counter()
+    check_recalls(plan.recalls, data.label_names)
+    if not data.is_multi and any(each.is_multi for each in (dev, test) if each):
+        raise DataError(
+            "Only the dev or test file has lists of labels. Write all files the same way."
+        )
     device = _choose_device(plan.device)
     torch.set_num_threads(plan.threads or min(usable_cores(), 8))
     encoder = _find_encoder(plan.settings, data.texts, device)
     inputs = prepare_inputs(data, dev, plan.knowledge, plan.settings, plan.seed, encoder)
-    train, dev_rows, labels = inputs.train, inputs.dev_rows, inputs.labels
-    settings = with_sizes(plan.settings, train.texts)
-    if dev is None:  # Rows that we hold out have the training rows' shares already.
-        settings = settings.model_copy(update={"follow_dev_shares": False})
+    settings = _settle(plan, inputs, dev is not None, test is not None)
     logger.info(
-        f"Training {plan.architecture} on device {device}: {len(train.texts):,} rows and "
-        f"{len(dev_rows):,} held out, {len(labels):,} labels, {len(inputs.vocabulary):,} words"
+        f"Training {plan.architecture} on device {device}: {len(inputs.train_rows):,} rows and "
+        f"{len(inputs.dev_rows):,} held out, {len(inputs.labels):,} labels, "
+        f"{len(inputs.vocabulary):,} words"
     )
-    torch.manual_seed(plan.seed)
-    network = ARCHITECTURES[plan.architecture].network(settings, inputs.tables, len(labels))
-    trainer = Trainer(network.to(device), settings, spell_words(inputs.vocabulary), plan.seed)
-    if isinstance(settings, BlendSettings):
-        refit = settings.train_on_held_out and dev is None
-        fitted = fit_blend(trainer, inputs, settings, plan.seed, refit)
-    else:
-        fitted = trainer.fit(train, inputs.dev)
-
+    fitted = _fit(plan, settings, inputs, device)
+    thresholds = _choose_thresholds(fitted, inputs, plan.recalls)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         manifest, files = stage_model(
             Path(scratch),
             fitted,
-            inputs.tokenizer,
-            inputs.vocabulary,
+            inputs,
             architecture=plan.architecture,
             # An encoder's folder is a path of this machine.
             settings=settings.model_dump()
             | ({"pretrained": encoder.files.name} if encoder else {}),
             seed=plan.seed,
-            labels=labels,
+            thresholds=thresholds,
+            label_separator=data.separator,
             window=settings.window,
             text_columns=data.text_columns,
             label_column=data.label_column,
         )
         model = Classifier.load(scratch, "cpu", plan.threads)
     figures = {}
-    if fitted.estimate is not None:
-        figures["estimate"] = measure_scored([row.label for row in dev_rows], fitted.estimate)
-    elif dev_rows:
-        figures["dev"] = evaluate(model, [r.text for r in dev_rows], [r.label for r in dev_rows])
+    if fitted.trained_on_dev:
+        figures["estimate"] = _estimate(fitted, inputs, Decider(manifest))
+    elif dev := dev or _held_out(data, inputs):
+        figures["dev"] = evaluate(model, dev.texts, dev.label_sets)
     if test:
-        figures["test"] = evaluate(model, test.texts, test.labels)
+        figures["test"] = evaluate(model, test.texts, test.label_sets)
     manifest.training = {
-        "rows": len(train.texts) + len(fitted.estimate or ()),
+        "rows": len(inputs.train_rows) + len(inputs.dev_rows) * fitted.trained_on_dev,
         "vectors": inputs.vector_names,
         "encoder": encoder and {"name": encoder.files.name, "revision": encoder.files.revision},
         "device": device.type,
         "seconds": round(time.perf_counter() - started, 1),
         "best_epoch": fitted.best_epoch,
         "epochs": [asdict(epoch) for epoch in fitted.epochs],
+        "recalls": fitted.advice,
         **fitted.notes,
         **{
             split: {"rows": each.rows, "accuracy": each.accuracy, "macro_f1": each.macro_f1}
@@ -108,7 +113,61 @@ def train_model(
         },
     }
     write_model(out, manifest, files)
+    if plan.report:
+        rows, model = test or dev or data, Classifier.load(out, "cpu", plan.threads)
+        source = "the test file" if test else "the dev split" if dev else "its training rows"
+        write_report(plan.report, model, rows, model.classify(rows.texts, top_k=1), source)
     return figures
+
+
+def _held_out(data: Labelled, inputs: Inputs) -> Labelled | None:
+    held = {row.text for row in inputs.dev_rows}
+    return data.take([at for at, text in enumerate(data.texts) if text in held]) if held else None
+
+
+def _settle(plan: Plan, inputs: Inputs, has_dev_file: bool, has_test_file: bool) -> Settings:
+    settings = with_sizes(plan.settings, inputs.train.texts, inputs.task.name == "multi-label")
+    changes = {}
+    if not has_dev_file:  # Rows that we hold out have the training rows' shares already.
+        changes["follow_dev_shares"] = False
+    # A recall or a report must be about the very model that is saved, on rows that it never saw.
+    needs_dev_rows = plan.recalls or (plan.report and not has_test_file)
+    if isinstance(settings, BlendSettings) and (has_dev_file or needs_dev_rows):
+        changes["train_on_held_out"] = False
+    return settings.model_copy(update=changes)
+
+
+def _fit(plan: Plan, settings: Settings, inputs: Inputs, device: torch.device) -> Fitted:
+    torch.manual_seed(plan.seed)
+    network = ARCHITECTURES[plan.architecture].network(settings, inputs.tables, len(inputs.labels))
+    spellings = spell_words(inputs.vocabulary)
+    trainer = Trainer(network.to(device), inputs.task, settings, spellings, plan.seed)
+    if isinstance(settings, BlendSettings):
+        return fit_blend(trainer, inputs, settings, plan.seed)
+    return trainer.fit(inputs.train, inputs.dev)
+
+
+def _choose_thresholds(
+    fitted: Fitted, inputs: Inputs, recalls: Mapping[str, float]
+) -> dict[str, float]:
+    targets = inputs.task.targets(inputs.dev.labels).numpy()
+    scores = targets if fitted.dev_logits is None else inputs.task.scores(fitted.dev_logits).numpy()
+    thresholds = choose_thresholds(inputs.task, inputs.labels, scores, targets, recalls)
+    if inputs.task.name == "single-label" and (rare := sorted(thresholds.keys() - recalls.keys())):
+        logger.info("Rare labels get a threshold, so that they are found: %s", listed(rare))
+    for label, recall in recalls.items():
+        at = inputs.labels.index(label)
+        fitted.advice.append(
+            describe_recall(label, recall, thresholds[label], scores[:, at], targets[:, at])
+        )
+    return thresholds
+
+
+def _estimate(fitted: Fitted, inputs: Inputs, decider: Decider) -> Figures:
+    assert fitted.dev_logits is not None
+    known = np.array(list(map(inputs.vocabulary.knows_any, inputs.dev.texts)))
+    results = decider.decide(fitted.dev_logits.numpy()[known], known.astype(int).tolist())
+    return measure_results([row.labels for row in inputs.dev_rows], results)
 
 
 def _find_encoder(settings: Settings, texts: list[str], device: torch.device) -> Encoder | None:

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import Any
 
 from fenlei.bundle import Manifest, Probe, name_by_content, write_model
-from fenlei.tokenizer import Tokenizer
-from fenlei.tokenizer.vocabulary import Vocabulary
+from fenlei.fingerprints import pack_fingerprints
 from fenlei_training.export import export
 from fenlei_training.export.parity import check_parity
 from fenlei_training.export.served import Served
 from fenlei_training.fit import Fitted
+from fenlei_training.inputs import Inputs
+from fenlei_training.tasks import MultiLabel
 
 # Fixed texts, so that a model's folder holds none of its user's.
 _PROBES = (
@@ -20,13 +21,19 @@ _PROBES = (
 
 
 def stage_model(
-    folder: Path, fitted: Fitted, tokenizer: Tokenizer, vocabulary: Vocabulary, **fields: Any
+    folder: Path, fitted: Fitted, inputs: Inputs, **fields: Any
 ) -> tuple[Manifest, dict[str, bytes]]:
     """Export into a scratch folder and check it there. `fields` are the manifest's others."""
-    served = Served(fitted.network, fitted.calibration)
+    tokenizer, vocabulary = inputs.tokenizer, inputs.vocabulary
+    served = Served(fitted.network, fitted.calibration, isinstance(inputs.task, MultiLabel))
     exported = export(served)
     words = json.dumps(vocabulary.words, ensure_ascii=False, indent=0).encode()
+    trained_on = inputs.train_rows + inputs.dev_rows * fitted.trained_on_dev
+    fingerprints = pack_fingerprints(row.words for row in trained_on)
     manifest = Manifest(
+        task=inputs.task.name,
+        labels=inputs.labels,
+        fingerprints=name_by_content("fingerprints.bin", fingerprints),
         method=fitted.network.method,
         tokenizer=tokenizer.settings,
         probes=[
@@ -34,12 +41,12 @@ def stage_model(
         ],
         vocabulary=name_by_content("vocabulary.json", words),
         weights=exported.weights,
+        tables=exported.tables,
         graphs=exported.graphs,
         has_matrix=exported.has_matrix,
         **fields,
     )
-    files = {**exported.files, manifest.vocabulary: words}
+    files = {**exported.files, manifest.vocabulary: words, manifest.fingerprints: fingerprints}
     write_model(folder, manifest, files)
-    for name in sorted(exported.files.keys() - {exported.weights}):
-        check_parity(folder / name, served, manifest.window)
+    check_parity(folder, manifest, served)
     return manifest, files

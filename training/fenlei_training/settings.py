@@ -39,8 +39,8 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    # What `--recipe paper` changes.
-    paper: ClassVar[dict[str, Any]] = PLAIN
+    # What `--recipe paper` changes, if there is a paper.
+    paper: ClassVar[dict[str, Any] | None] = PLAIN
 
     # Text
     segmenter: SegmenterName = "rjieba"

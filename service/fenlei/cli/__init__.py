@@ -8,8 +8,9 @@ from typing import Annotated
 
 import typer
 
+from fenlei.cli.evaluate import evaluate
+from fenlei.cli.predict import predict
 from fenlei.cli.serve import serve
-from fenlei.cli.tables import evaluate, predict
 from fenlei.errors import FenleiError
 
 

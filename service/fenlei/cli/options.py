@@ -10,7 +10,9 @@ DeviceName = Literal["auto", "cuda", "cpu"]
 Model = Annotated[Path, typer.Argument(metavar="MODEL", help="A folder made by `fenlei train`.")]
 LabelledData = Annotated[
     Path,
-    typer.Argument(metavar="DATA", help="A CSV or TSV file of texts and labels, gzipped or not."),
+    typer.Argument(
+        metavar="DATA", help="Texts and labels: CSV, Excel, JSON Lines, Parquet or a folder."
+    ),
 ]
 Device = Annotated[DeviceName, typer.Option(help="auto takes CUDA when it works.")]
 Threads = Annotated[
@@ -23,3 +25,20 @@ TextColumns = Annotated[
     ),
 ]
 LabelColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The label's column.")]
+LabelSeparator = Annotated[
+    str | None, typer.Option(metavar="MARK", help="A text has several labels, joined by this mark.")
+]
+SingleLabel = Annotated[
+    bool, typer.Option("--single-label", help="Each cell is one label, even if it looks like more.")
+]
+Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")]
+Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
+Report = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Write a page of figures and mistakes.")
+]
+TableOut = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE", help="A .csv, .tsv, .xlsx or .jsonl file. By default, CSV is printed."
+    ),
+]

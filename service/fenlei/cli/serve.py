@@ -1,7 +1,7 @@
 """`fenlei serve`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -39,6 +39,15 @@ def serve(
             "cors-origin", "A web app that may call from a browser. Repeatable.", metavar="URL"
         ),
     ] = None,
+    api_key_file: Annotated[
+        Path | None,
+        _option("api-key-file", "Holds the key that callers must send; or set FENLEI_API_KEY."),
+    ] = None,
+    log_format: Annotated[Literal["text", "json"], _option("log-format", "Of each line.")] = "text",
+    access_log: Annotated[bool, _option("access-log", "Log a line for each request.")] = False,
+    stop_delay: Annotated[
+        int, _option("stop-delay", "Seconds to go on serving after SIGTERM.", min=0)
+    ] = 1,
     max_body_bytes: Annotated[
         int, _option("max-body-bytes", "In a request.", min=1)
     ] = Limits.max_body_bytes,
@@ -58,15 +67,24 @@ def serve(
     max_queued_characters: Annotated[
         int, _option("max-queued-characters", "In all waiting requests; more get 429.", min=1)
     ] = Limits.max_queued_characters,
+    max_wait: Annotated[
+        float,
+        _option("max-wait", "Seconds of work that may wait for a model; more get 429.", min=0),
+    ] = Limits.max_wait,
     body_timeout: Annotated[
         float, _option("body-timeout", "Seconds for a body to arrive.", min=0.1)
     ] = Limits.body_timeout,
 ) -> None:
     """Serve models over HTTP."""
     from fenlei.http.cors import parse_origins
-    from fenlei.http.models import load_models
+    from fenlei.http.keys import read_key
+    from fenlei.http.logs import configure_logs
+    from fenlei.http.models import LoadedModels
     from fenlei.http.server import listen, run_server
+    from fenlei.http.watching import Watcher
 
+    configure_logs(log_format, access_log)
+    key = read_key(api_key_file)
     origins = parse_origins(cors_origin or [])
     limits = Limits(
         max_body_bytes=max_body_bytes,
@@ -76,7 +94,11 @@ def serve(
         max_attention_characters=max_attention_characters,
         max_matrix_tokens=max_matrix_tokens,
         max_queued_characters=max_queued_characters,
+        max_wait=max_wait,
         body_timeout=body_timeout,
     )
+    models = LoadedModels(max_wait)
+    watcher = Watcher(models, device, threads)
     with listen(host, port) as listener:
-        run_server(listener, load_models(folder, default_model, device, threads), limits, origins)
+        watcher.start(folder, default_model)
+        run_server(listener, models, watcher, limits, origins, key, stop_delay)

@@ -2,121 +2,122 @@
 
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
+from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
-from fastapi.responses import RedirectResponse
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.types import ASGIApp
 
 from fenlei.errors import quoted
 from fenlei.http import schemas
 from fenlei.http.admission import Queue
+from fenlei.http.bodies import Bodies
 from fenlei.http.cors import Cors
-from fenlei.http.errors import STATUS, RequestError, as_request_error
+from fenlei.http.description import describe_key, describe_text_routes, error_replies
+from fenlei.http.errors import RequestError, as_request_error
+from fenlei.http.front import Front
 from fenlei.http.limits import Limits
+from fenlei.http.metrics import Metrics
 from fenlei.http.models import LoadedModels
-from fenlei.http.routes import TextRoute
+from fenlei.http.routes import Attention, Classify, Predict
+
+_PLAYGROUND = Path(__file__).parent / "playground"
+_PAGE_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+}
 
 
 def create_app(
-    models: LoadedModels, limits: Limits, origins: list[str], is_stopping: Callable[[], bool]
+    models: LoadedModels,
+    limits: Limits,
+    origins: list[str],
+    key: bytes | None,
+    is_stopping: Callable[[], bool],
 ) -> ASGIApp:
-    queue = Queue(limits)
-    models.metrics.queue_size.set_function(lambda: queue.requests)
+    queue, bodies = Queue(limits), Bodies(limits)
+    metrics = Metrics(models, queue)
     api = FastAPI(
         title="fenlei",
         summary="Classifies Chinese and English texts, and shows which words decided.",
         version=version("fenlei"),
         redoc_url=None,
+        redirect_slashes=False,
+        separate_input_output_schemas=False,
         # Swagger UI would send this server's address to a public validator.
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers=dict.fromkeys((HTTPException, RequestError, Exception), _reply_to_error),
     )
-    classify = TextRoute("classify", schemas.ClassifyRequest, models, queue, limits)
-    attention = TextRoute("attention", schemas.AttentionRequest, models, queue, limits)
-    _describe(api, classify, "Label texts", schemas.ClassifyReply | schemas.ClassifyBatchReply)
-    _describe(
-        api,
-        attention,
-        "Label texts and weigh their words",
-        schemas.AttentionReply | schemas.MatrixReply | schemas.AttentionBatchReply,
-    )
-    _add_status_routes(api, models, is_stopping)
-    hot_routes = {("POST", route.path): route for route in (classify, attention)}
-
-    async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        await hot_routes.get((scope["method"], scope["path"]), api)(scope, receive, send)
-
-    return Cors(app, origins) if origins else app
+    describe_text_routes(api)
+    _add_model_routes(api, models, metrics)
+    _add_probes(api, models, is_stopping)
+    _add_file(api, "/", "index.html", "text/html")
+    _add_file(api, "/playground.js", "playground.js", "text/javascript")
+    _add_file(api, "/playground.css", "playground.css", "text/css")
+    if key:
+        describe_key(api)
+    routes = [kind(models, queue, bodies, limits) for kind in (Classify, Attention, Predict)]
+    front = Front(routes, api, metrics, key)
+    return Cors(front, origins) if origins else front
 
 
-def _describe(api: FastAPI, route: TextRoute, summary: str, reply: Any) -> None:
-    """Make a hot route known to FastAPI, for the OpenAPI description and for 405s."""
+def _add_model_routes(api: FastAPI, models: LoadedModels, metrics: Metrics) -> None:
+    locked = error_replies("unauthorized")
 
-    class Delegate(Response):
-        async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-            await route(scope, receive, send)
-
-    async def endpoint() -> Response:
-        return Delegate()
-
-    codes: dict[int, list[str]] = {}
-    for code, status in STATUS.items():
-        if code not in ("not_found", "method_not_allowed", "unavailable"):
-            codes.setdefault(status, []).append(code)
-    content = {"application/json": {"schema": route.schema.model_json_schema()}}
-    api.post(
-        route.path,
-        operation_id=route.path.lstrip("/"),
-        summary=summary,
-        response_model=reply,
-        responses={
-            status: {"model": schemas.ErrorReply, "description": " or ".join(names)}
-            for status, names in codes.items()
-        },
-        openapi_extra={"requestBody": {"required": True, "content": content}},
-    )(endpoint)
-
-
-def _add_status_routes(api: FastAPI, models: LoadedModels, is_stopping: Callable[[], bool]) -> None:
-    @api.get("/models", operation_id="models")
+    @api.get("/models", operation_id="models", responses=locked)
     async def list_models() -> schemas.ModelsReply:
+        """The models that are served, and the folders that cannot be loaded."""
         described = [
             schemas.ModelInfo(
                 name=model.name,
                 version=model.version,
                 architecture=model.manifest.architecture,
+                task=model.manifest.task,
                 labels=model.labels,
+                thresholds=model.manifest.thresholds,
                 text_columns=model.manifest.text_columns,
                 device=model.device,
             )
-            for model in (served.classifier for served in models.served.values())
+            for model in (served.classifier for _, served in sorted(models.served.items()))
         ]
-        return schemas.ModelsReply(models=described, default=models.default)
+        failures = [
+            schemas.LoadFailure(name=name, reason=error.reason, message=str(error))
+            for name, error in models.failures.items()
+        ]
+        return schemas.ModelsReply(models=described, default=models.default, failures=failures)
 
-    @api.get("/health", operation_id="health")
+    @api.get("/metrics", operation_id="metrics", response_class=Response, responses=locked)
+    async def render_metrics() -> Response:
+        """Prometheus metrics."""
+        return Response(metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def _add_probes(api: FastAPI, models: LoadedModels, is_stopping: Callable[[], bool]) -> None:
+    @api.get("/health", operation_id="health", responses=error_replies("unavailable"))
     async def health() -> schemas.StatusReply:
-        """The process is alive."""
+        """The process is alive, and every model's engine runs."""
+        if not all(model.is_alive for model in models.served.values()):
+            raise RequestError("unavailable", "An engine has stopped working. Restart the server.")
         return schemas.StatusReply(status="ok")
 
-    @api.get("/ready", operation_id="ready", responses={503: {"model": schemas.ErrorReply}})
+    @api.get("/ready", operation_id="ready", responses=error_replies("unavailable"))
     async def ready() -> schemas.StatusReply:
         """The models are loaded and warm, and the server is not stopping."""
         if is_stopping():
             raise RequestError("unavailable", "The server is stopping. Use another replica.")
+        if not models.served:
+            raise RequestError("unavailable", "No model is loaded. Put one in the models' folder.")
+        await health()
         return schemas.StatusReply(status="ready")
 
-    @api.get("/metrics", operation_id="metrics", response_class=Response)
-    async def metrics() -> Response:
-        """Prometheus metrics."""
-        content = generate_latest(models.metrics.registry)
-        return Response(content, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    @api.get("/", include_in_schema=False)
-    async def home() -> Response:
-        return RedirectResponse("docs")
+def _add_file(api: FastAPI, path: str, name: str, kind: str) -> None:
+    content = (_PLAYGROUND / name).read_bytes()
+
+    @api.get(path, include_in_schema=False)
+    async def file() -> Response:
+        return Response(content, headers=_PAGE_HEADERS, media_type=kind)
 
 
 async def _reply_to_error(request: Request, error: Exception) -> Response:

@@ -1,50 +1,36 @@
-"""Joins the windows of waiting requests into batches, with no timer."""
+"""Joins waiting small requests into batches, with no timer."""
 
 import asyncio
-from collections import deque
-from collections.abc import Callable
+from collections import defaultdict, deque
 from time import perf_counter
-from typing import NamedTuple
 
-from fenlei.classifier import Scored, regroup
-from fenlei.engine import Window
+from fenlei.classifier import Classifier
 from fenlei.http.metrics import ModelMetrics
+from fenlei.http.running import Runner
+from fenlei.questions import Question
+from fenlei.results import Result
 
-# Handing a batch to a thread costs as much as a small batch, so one that should take
-# less than this runs on the event loop.
-_INLINE_SECONDS = 0.003
-# What a run costs before its first token, in tokens.
-_RUN_OVERHEAD = 64
-
-
-class _Waiting(NamedTuple):
-    windows: list[Window]
-    top_k: int
-    since: float
-    future: asyncio.Future[list[Scored]]
+# A request's texts, question and size, when it came, and where its results go.
+_Waiting = tuple[list[str], Question, int, float, asyncio.Future[list[Result]]]
 
 
 class Batcher:
     """Runs one batch at a time. What arrives meanwhile is the next batch."""
 
-    def __init__(
-        self,
-        score: Callable[[list[Window], int], list[Scored]],
-        most_tokens: int,
-        metrics: ModelMetrics,
-    ) -> None:
-        self._score = score
-        self._most_tokens = most_tokens
+    def __init__(self, model: Classifier, metrics: ModelMetrics, most_characters: int) -> None:
+        self._model = model
         self._metrics = metrics
+        self._most_characters = most_characters
+        self._runner = Runner(model.engine, metrics)
         self._waiting: deque[_Waiting] = deque()
         self._draining: asyncio.Task[None] | None = None
-        self._seconds_per_token = 0.0
 
-    def submit(self, windows: list[Window], top_k: int) -> asyncio.Future[list[Scored]]:
-        """Queue windows that stay together; a caller with many sends them a share at a time."""
+    def submit(
+        self, texts: list[str], question: Question, size: int
+    ) -> asyncio.Future[list[Result]]:
         loop = asyncio.get_running_loop()
         future = loop.create_future()
-        self._waiting.append(_Waiting(windows, top_k, perf_counter(), future))
+        self._waiting.append((texts, question, size, perf_counter(), future))
         if self._draining is None:
             # It starts once the other requests that are ready have joined the queue.
             self._draining = loop.create_task(self._drain())
@@ -53,44 +39,46 @@ class Batcher:
     async def _drain(self) -> None:
         try:
             while self._waiting:
-                await self._answer(*self._take())
+                for question, batch in self._take().items():
+                    await self._answer(question, batch)
                 if self._waiting:
                     await asyncio.sleep(0)
         finally:
             self._draining = None
 
-    def _take(self) -> tuple[list[_Waiting], int]:
-        batch, tokens = [], 0
-        while self._waiting and tokens < self._most_tokens:
-            waiting = self._waiting.popleft()
-            batch.append(waiting)
-            tokens += sum(map(len, waiting.windows))
-        return batch, tokens
+    def _take(self) -> dict[Question, list[_Waiting]]:
+        batches, room = defaultdict(list), self._most_characters
+        while self._waiting and room > 0:
+            _, question, size, _, future = waiting = self._waiting.popleft()
+            if not future.done():  # Else its caller has hung up.
+                batches[question].append(waiting)
+                room -= size
+        return batches
 
-    async def _answer(self, batch: list[_Waiting], tokens: int) -> None:
-        owned, top_ks, since, futures = zip(*batch, strict=True)
-        windows = [window for own in owned for window in own]
-        started = perf_counter()
+    async def _answer(self, question: Question, batch: list[_Waiting]) -> None:
+        texts = [text for waiting in batch for text in waiting[0]]
         try:
-            if (tokens + _RUN_OVERHEAD) * self._seconds_per_token < _INLINE_SECONDS:
-                scored, seconds = self._timed_score(windows, max(top_ks))
-            else:
-                scored, seconds = await asyncio.to_thread(self._timed_score, windows, max(top_ks))
+            results = await self._work(texts, question, since=batch[0][3])
         except Exception as error:
             if len(batch) > 1:
                 for waiting in batch:  # Alone, so that only the one at fault fails.
-                    await self._answer([waiting], sum(map(len, waiting.windows)))
-            elif not futures[0].done():
-                futures[0].set_exception(error)
+                    await self._answer(question, [waiting])
+            elif not (future := batch[0][4]).done():
+                future.set_exception(error)
             return
-        self._seconds_per_token = seconds / (tokens + _RUN_OVERHEAD)
-        self._metrics.queue_duration.observe(started - since[0])
-        self._metrics.inference_duration.observe(seconds)
-        self._metrics.batch_size.observe(len(windows))
-        for future, own in zip(futures, regroup(scored, owned), strict=True):
+        self._metrics.count_results(results)
+        end = 0
+        for own, _, _, _, future in batch:
+            start, end = end, end + len(own)
             if not future.done():
-                future.set_result(own)
+                future.set_result(results[start:end])
 
-    def _timed_score(self, windows: list[Window], top_k: int) -> tuple[list[Scored], float]:
-        started = perf_counter()
-        return self._score(windows, top_k), perf_counter() - started
+    async def _work(self, texts: list[str], question: Question, since: float) -> list[Result]:
+        steps, outputs = self._model.steps(texts, question, self._metrics.count_ids), None
+        try:
+            while True:
+                run = steps.send(outputs)
+                outputs = run and await self._runner.run(run, since, may_inline=True)
+        except StopIteration as end:
+            results: list[Result] = end.value
+            return results

@@ -40,7 +40,7 @@ class Cors(CORSMiddleware):
             allow_methods=["GET", "POST"],
             allow_headers=["*"],
             allow_private_network=True,
-            expose_headers=["Retry-After"],
+            expose_headers=["Retry-After", "X-Request-ID"],
         )
 
     def preflight_response(self, request_headers: Headers) -> Response:

@@ -1,15 +1,13 @@
 """The one table of what can go wrong with a request, and the one shape that says so."""
 
-import logging
 from typing import Literal
 
 import orjson
 from starlette.responses import Response
 
-logger = logging.getLogger(__name__)
-
 Code = Literal[
     "bad_json",
+    "unauthorized",
     "unknown_model",
     "not_found",
     "method_not_allowed",
@@ -24,6 +22,7 @@ Code = Literal[
 
 STATUS: dict[Code, int] = {
     "bad_json": 400,
+    "unauthorized": 401,
     "unknown_model": 404,
     "not_found": 404,
     "method_not_allowed": 405,
@@ -49,8 +48,7 @@ class RequestError(Exception):
 
 
 def as_request_error(error: Exception) -> RequestError:
-    """Anything unforeseen is a fault of ours: it is logged, and the caller gets no details."""
+    """Anything unforeseen is a fault of ours: the caller gets no details."""
     if isinstance(error, RequestError):
         return error
-    logger.error("A request failed", exc_info=error)
     return RequestError("internal", "The server failed on this request. Its log has the cause.")

@@ -12,4 +12,5 @@ class Limits:
     max_attention_characters: int = 200_000
     max_matrix_tokens: int = 256
     max_queued_characters: int = 4_000_000
+    max_wait: float = 1
     body_timeout: float = 10

@@ -1,69 +1,87 @@
 """Which models a server has, and which one a request means."""
 
+import asyncio
 import logging
-from pathlib import Path
+from contextlib import suppress
 
-from fenlei.bundle import holds_model
 from fenlei.classifier import Classifier
-from fenlei.errors import ModelError, SettingError, listed, quoted
+from fenlei.errors import ModelError, listed, quoted
 from fenlei.http.errors import RequestError
-from fenlei.http.metrics import Metrics
+from fenlei.http.metrics import ModelMetrics
 from fenlei.http.served import ServedModel
 
 logger = logging.getLogger(__name__)
 
-DEMO_FOLDER = Path(__file__).parent.parent / "demo"
-_DEFAULT_DEMO = "banking-en"
-
-
-def find_models(folder: Path) -> list[Path]:
-    """The folder itself if it is a model, else the models in it."""
-    if holds_model(folder):
-        return [folder]
-    inside = sorted(folder.iterdir()) if folder.is_dir() else []
-    return [path for path in inside if not path.name.startswith(".") and holds_model(path)]
+_PROBE_EVERY, _PROBE_PATIENCE = 1, 20  # seconds
 
 
 class LoadedModels:
-    def __init__(self, classifiers: list[Classifier], default: str | None = None) -> None:
-        self.metrics = Metrics()
-        self.served = {model.name: ServedModel(model, self.metrics) for model in classifiers}
-        self._names = listed(list(self.served), most=100)
-        if default is not None and default not in self.served:
-            raise SettingError(f"--default-model {quoted(default)} is not one of {self._names}.")
-        self.default = classifiers[0].name if len(classifiers) == 1 else default
+    """Only the event loop changes it. A request keeps the version that it began with."""
 
-    def choose(self, name: str | None) -> ServedModel:
-        if name is None and (name := self.default) is None:
-            raise RequestError("model_required", f"Add the field 'model', one of: {self._names}.")
-        if model := self.served.get(name):
-            return model
-        raise RequestError(
-            "unknown_model", f"There is no model {quoted(name)}. Use one of: {self._names}."
-        )
+    def __init__(self, max_wait: float) -> None:
+        self.served: dict[str, ServedModel] = {}
+        # Why each of these folders cannot be loaded, whether or not an older version is served.
+        self.failures: dict[str, ModelError] = {}
+        self.default: str | None = None
+        self._max_wait = max_wait
+        self._turn = asyncio.Lock()
 
-
-def load_models(
-    folder: Path | None, default: str | None, device: str, threads: int | None
-) -> LoadedModels:
-    if folder is None:
-        folder = Path("models")
-        if not find_models(folder):
-            logger.info("There is no model in ./models, so these are the demo models")
-            folder, default = DEMO_FOLDER, default or _DEFAULT_DEMO
-    paths = find_models(folder)
-    if not paths:
-        cause = "holds no model" if folder.is_dir() else "is not a folder"
-        raise ModelError(
-            f"{quoted(folder)} {cause}. Give a folder made by `fenlei train`, or its parent."
-        )
-    classifiers = []
-    for path in paths:
-        model = Classifier.load(path, device, threads)
+    def add(self, model: Classifier) -> None:
+        old = self.served.get(model.name)
+        metrics = old.metrics if old else ModelMetrics()
+        self.served[model.name] = ServedModel(model, metrics, self._turn, self._max_wait)
+        self.failures.pop(model.name, None)
         logger.info(
             "Loaded %s (%s, %d labels, version %s) on device %s",
             *(quoted(model.name), model.manifest.architecture, len(model.labels)),
             *(model.version, model.device),
         )
-        classifiers.append(model)
-    return LoadedModels(classifiers, default)
+
+    def note_failure(self, name: str, error: ModelError) -> None:
+        # Without its traceback, which would keep what was half loaded.
+        self.failures[name] = ModelError(str(error), error.reason)
+        old = self.served.get(name)
+        outcome = f"version {old.classifier.version} goes on" if old else "it is not served"
+        logger.error("Cannot load %s, so %s: %s", quoted(name), outcome, error)
+
+    def remove(self, name: str) -> None:
+        self.failures.pop(name, None)
+        if self.served.pop(name, None):
+            logger.info("Unloaded %s, whose folder is gone", quoted(name))
+
+    @property
+    def names(self) -> str:
+        return listed(sorted(self.served), most=100) or "none is loaded"
+
+    def choose(self, name: str | None) -> ServedModel:
+        if name is None and (name := self.default) is None:
+            raise RequestError("model_required", f"Add the field 'model', one of: {self.names}.")
+        if model := self.served.get(name):
+            return model
+        raise RequestError(
+            "unknown_model", f"There is no model {quoted(name)}. Use one of: {self.names}."
+        )
+
+    def are_full(self, is_large: bool) -> bool:
+        """Whether such a request would be refused whichever model it names."""
+        for model in self.served.values():
+            if not (model.large if is_large else model.small).is_full():
+                return False
+        return bool(self.served)
+
+    async def probe_forever(self) -> None:
+        """Runs each engine on one word, so that a lost GPU shows even while nobody asks."""
+        while True:
+            await asyncio.sleep(_PROBE_EVERY)
+            await asyncio.gather(*map(_probe, self.served.values()))
+
+
+async def _probe(model: ServedModel) -> None:
+    was_alive, is_alive = model.is_alive, False
+    with suppress(Exception):  # ONNX Runtime's errors share no narrower base.
+        await asyncio.wait_for(asyncio.to_thread(model.classifier.engine.probe), _PROBE_PATIENCE)
+        is_alive = True
+    model.is_alive = is_alive
+    if was_alive and not is_alive:
+        name, device = quoted(model.classifier.name), model.classifier.device
+        logger.error("The engine of %s has stopped working on device %s", name, device)

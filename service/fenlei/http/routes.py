@@ -1,95 +1,128 @@
-"""`/classify` and `/attention` as plain ASGI, without the cost of FastAPI's routing."""
+"""The routes that take texts: from a body to a reply."""
 
-import asyncio
-from time import perf_counter
+from collections.abc import Callable
+from functools import partial
+from typing import ClassVar
 
-from starlette.types import Receive, Scope, Send
+import orjson
+from starlette.types import Receive
 
-from fenlei.bundle import Job
-from fenlei.http.admission import Queue, body_too_large, check_attention_request, measure_request
-from fenlei.http.errors import RequestError, as_request_error
+from fenlei.http.admission import SMALL_REQUEST, Queue, check_question, measure_request, overloaded
+from fenlei.http.bodies import Bodies
+from fenlei.http.errors import RequestError
 from fenlei.http.limits import Limits
 from fenlei.http.models import LoadedModels
-from fenlei.http.schemas import AttentionRequest, ClassifyRequest, parse_request
+from fenlei.http.parsing import parse_request
+from fenlei.http.schemas import AttentionRequest, ClassifyRequest, PredictRequest
+from fenlei.http.served import ServedModel
+from fenlei.questions import Question
+from fenlei.results import Result
 
-_JSON = (b"content-type", b"application/json")
-_STALLED = "the body stalled"
+_ONE_OF = """Give exactly one of 'text' and 'texts', such as {"text": "..."}."""
+# A character takes at most this many bytes in JSON, as an escaped pair of surrogates.
+_MOST_BYTES_A_CHARACTER = 12
+
+
+class Call:
+    __slots__ = ("declared_bytes", "receive", "rest_of_path", "source")
+
+    def __init__(self, rest_of_path: str, declared_bytes: int, receive: Receive) -> None:
+        self.rest_of_path = rest_of_path
+        self.declared_bytes = declared_bytes
+        self.receive = receive
+        # The model's name and version, once they are known.
+        self.source: dict[str, str] = {}
 
 
 class TextRoute:
-    def __init__(
+    path: ClassVar[str]
+    # For metrics and the log.
+    name: ClassVar[str]
+
+    def __init__(self, models: LoadedModels, queue: Queue, bodies: Bodies, limits: Limits) -> None:
+        self._models, self._queue, self._bodies, self._limits = models, queue, bodies, limits
+
+    async def answer(self, call: Call) -> bytes:
+        raise NotImplementedError
+
+    def _refuse_early(self, size: int) -> None:
+        """Under overload, refusing a body unread leaves more time for those that are taken."""
+        is_large = size > _MOST_BYTES_A_CHARACTER * SMALL_REQUEST
+        is_plain = 0 < size <= SMALL_REQUEST or (is_large and size <= self._limits.max_body_bytes)
+        if is_plain and self._models.are_full(is_large):
+            raise overloaded()
+
+    async def _ask(
         self,
-        job: Job,
-        schema: type[ClassifyRequest],
-        models: LoadedModels,
-        queue: Queue,
-        limits: Limits,
-    ) -> None:
-        self.path = f"/{job}"
-        self.schema = schema
-        self._job = job
-        self._models = models
-        self._queue = queue
-        self._limits = limits
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        started = perf_counter()
-        model_name, status, headers = "", 200, [_JSON]
+        model: ServedModel,
+        texts: list[str],
+        question: Question,
+        write: Callable[[list[Result]], bytes],
+    ) -> bytes:
+        size = measure_request(question.job, texts, self._limits)
+        if question.thresholds or question.explain is not None or question.matrix:
+            check_question(model.classifier, question, texts, self._limits)
+        self._queue.enter(size)
         try:
-            body = await _read_body(scope, receive, self._limits)
-            if body is None:
-                return
-            request = parse_request(self.schema, body)
-            model = self._models.choose(request.model)
-            model_name = model.classifier.name
-            texts = [request.text] if request.text is not None else request.texts or []
-            size = measure_request(self._job, texts, self._limits)
-            self._queue.enter(size)
-            try:
-                if isinstance(request, AttentionRequest):
-                    check_attention_request(model.classifier, request, texts, self._limits)
-                reply = await model.answer(self._job, request, texts, size)
-            finally:
-                self._queue.leave(size)
-        except Exception as error:
-            refusal = as_request_error(error)
-            status, reply = refusal.status, refusal.body
-            headers += [(name.encode(), value.encode()) for name, value in refusal.headers.items()]
-        headers.append((b"content-length", b"%d" % len(reply)))
-        duration = self._models.metrics.request_duration(self.path, model_name, status)
-        duration.observe(perf_counter() - started)
-        await send({"type": "http.response.start", "status": status, "headers": headers})
-        await send({"type": "http.response.body", "body": reply})
+            return b",".join(await model.answer(texts, question, size, write))
+        finally:
+            self._queue.leave(size)
 
 
-async def _read_body(scope: Scope, receive: Receive, limits: Limits) -> bytes | None:
-    """The whole body, or None if the caller hung up."""
-    for name, value in scope["headers"]:
-        if name == b"content-length" and int(value) > limits.max_body_bytes:
-            raise body_too_large(limits)
-    task = asyncio.current_task()
-    assert task is not None
-    # asyncio.timeout does the same at several times the cost, which every request would pay.
-    deadline = task.get_loop().call_later(limits.body_timeout, task.cancel, _STALLED)
-    chunks, size = [], 0
-    try:
-        while (message := await receive())["type"] == "http.request":
-            chunks.append(message["body"])
-            size += len(message["body"])
-            if size > limits.max_body_bytes:
-                raise body_too_large(limits)
-            if not message.get("more_body"):
-                return b"".join(chunks)
-    except asyncio.CancelledError as cancelled:
-        if _STALLED not in cancelled.args:
-            raise
-        task.uncancel()
-        raise RequestError(
-            "timeout",
-            f"The body did not arrive within {limits.body_timeout:g} seconds. "
-            "Send it faster, or raise --body-timeout.",
-            {"connection": "close"},
-        ) from None
-    finally:
-        deadline.cancel()
-    return None
+class Classify(TextRoute):
+    path = name = "/classify"
+    schema: ClassVar[type[ClassifyRequest]] = ClassifyRequest
+
+    async def answer(self, call: Call) -> bytes:
+        self._refuse_early(call.declared_bytes)
+        body = await self._bodies.read(call.receive, call.declared_bytes)
+        request = parse_request(self.schema, body, self._limits)
+        del body
+        text, texts = request.text, request.texts
+        if (text is None) == (texts is None):
+            raise RequestError("bad_field", _ONE_OF)
+        model = self._models.choose(request.model)
+        source = call.source = model.source
+        if text is not None:
+            return await self._ask(model, [text], request.question(), partial(_write_one, source))
+        results = await self._ask(model, texts or [], request.question(), _write_items)
+        return b'%b,"results":[%b]}' % (orjson.dumps(source)[:-1], results)
+
+
+class Attention(Classify):
+    path = name = "/attention"
+    schema = AttentionRequest
+
+
+class Predict(TextRoute):
+    """What Hugging Face's clients send and expect."""
+
+    path, name = "/predict/", "/predict"
+
+    async def answer(self, call: Call) -> bytes:
+        self._refuse_early(call.declared_bytes)
+        body = await self._bodies.read(call.receive, call.declared_bytes)
+        request = parse_request(PredictRequest, body, self._limits)
+        del body
+        model = self._models.choose(call.rest_of_path)
+        call.source, parameters = model.source, request.parameters
+        own = "sigmoid" if model.classifier.manifest.task == "multi-label" else "softmax"
+        if parameters.function_to_apply not in (None, own):
+            raise RequestError(
+                "bad_field", f"This model's 'function_to_apply' is '{own}'. Leave it out."
+            )
+        texts = [request.inputs] if isinstance(request.inputs, str) else request.inputs
+        question = Question(top_k=parameters.top_k or len(model.classifier.labels))
+        return b"[%b]" % await self._ask(model, texts, question, _write_tops)
+
+
+def _write_one(source: dict[str, str], results: list[Result]) -> bytes:
+    return orjson.dumps(source | vars(results[0]))
+
+
+def _write_items(results: list[Result]) -> bytes:
+    return orjson.dumps(results)[1:-1]
+
+
+def _write_tops(results: list[Result]) -> bytes:
+    return orjson.dumps([result.top for result in results])[1:-1]

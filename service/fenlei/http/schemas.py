@@ -1,40 +1,74 @@
 """The requests and replies, for both validation and the OpenAPI description."""
 
-import json
-from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
 
-import orjson
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
-from fenlei.bundle import Device
-from fenlei.errors import quoted
-from fenlei.http.errors import Code, RequestError
-from fenlei.results import AttentionResult, MatrixResult, Offsets, Result
+from fenlei.bundle import Device, TaskName
+from fenlei.errors import Failure
+from fenlei.http.errors import Code
+from fenlei.questions import Question
+from fenlei.results import AttentionResult, Offsets, Result
+
+_Texts = Annotated[list[str], Field(fail_fast=True)]
+_Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _strict(*examples: dict[str, Any]) -> ConfigDict:
+    return ConfigDict(extra="forbid", strict=True, json_schema_extra={"examples": [*examples]})
 
 
 class ClassifyRequest(BaseModel):
     """Give either `text` or `texts`."""
 
-    model_config = ConfigDict(
-        extra="forbid",
-        strict=True,
-        json_schema_extra={"examples": [{"text": "My card has still not arrived"}]},
+    model_config = _strict(
+        {"text": "My card has still not arrived"},
+        {"texts": ["How do I change my PIN?", "I was charged twice"], "top_k": 1, "min_score": 0.5},
     )
 
     text: str | None = None
-    texts: Annotated[list[str], Field(fail_fast=True)] | None = None
+    texts: _Texts | None = None
     model: str | None = Field(None, description="Needed unless the server has a default model.")
     top_k: int = Field(3, ge=1, description="How many labels `top` lists.")
-    min_score: float = Field(0, ge=0, le=1, description="Under this score, `label` is null.")
+    min_score: _Share = Field(0, description="Under this score, `label` is null.")
+    thresholds: Annotated[dict[str, _Share], Field(fail_fast=True)] | None = Field(
+        None, description="The score from which a text gets each label, in place of the model's."
+    )
+
+    def question(self) -> Question:
+        thresholds = tuple(self.thresholds.items()) if self.thresholds else ()
+        return Question("classify", self.top_k, self.min_score, thresholds)
 
 
 class AttentionRequest(ClassifyRequest):
     """Give either `text` or `texts`."""
 
+    model_config = _strict({"text": "I lost my card 😢", "offsets": "utf16"})
+
     offsets: Offsets = Field("codepoints", description="`utf16` counts as JavaScript does.")
-    explain: str | None = Field(None, description="The label to explain; by default the best.")
+    explain: str | None = Field(None, description="The label to explain; by default the one given.")
     matrix: bool = Field(False, description="Add attention from token to token (at-doucnn).")
+
+    def question(self) -> Question:
+        _, top_k, min_score, thresholds, *_ = super().question()
+        own = (self.explain, self.offsets, self.matrix)
+        return Question("attention", top_k, min_score, thresholds, *own)
+
+
+class PredictParameters(BaseModel):
+    model_config = _strict({"top_k": 3})
+
+    top_k: int | None = Field(None, ge=1, description="By default, every label.")
+    function_to_apply: Literal["softmax", "sigmoid"] | None = None
+
+
+class PredictRequest(BaseModel):
+    model_config = _strict({"inputs": "My card has still not arrived"})
+
+    inputs: str | _Texts
+    parameters: PredictParameters = PredictParameters(top_k=None)
+    options: dict[str, Any] | None = Field(None, description="Ignored.")
 
 
 @dataclass
@@ -44,7 +78,21 @@ class Source:
 
 
 @dataclass
-class ClassifyReply(Result, Source):
+class Classified(Result):
+    """Only a multi-label model gives `labels`: all that reach their thresholds, best first."""
+
+    labels: list[str] = field(default_factory=list, kw_only=True)
+
+
+@dataclass
+class Explained(AttentionResult, Classified):
+    """`matrix[i][j]`, if it was asked for, is the attention from token i to token j."""
+
+    matrix: list[list[float]] = field(default_factory=list, kw_only=True)
+
+
+@dataclass
+class ClassifyReply(Classified, Source):
     """The reply to `text`."""
 
 
@@ -52,38 +100,44 @@ class ClassifyReply(Result, Source):
 class ClassifyBatchReply(Source):
     """The reply to `texts`, in the same order."""
 
-    results: list[Result]
+    results: list[Classified]
 
 
 @dataclass
-class AttentionReply(AttentionResult, Source):
+class AttentionReply(Explained, Source):
     """The reply to `text`."""
-
-
-@dataclass
-class MatrixReply(MatrixResult, Source):
-    """The reply to `text` with `matrix`."""
 
 
 @dataclass
 class AttentionBatchReply(Source):
     """The reply to `texts`, in the same order."""
 
-    results: list[AttentionResult] | list[MatrixResult]
+    results: list[Explained]
 
 
 class ModelInfo(BaseModel):
     name: str
     version: str
     architecture: str
+    task: TaskName
     labels: list[str]
+    thresholds: dict[str, float]
     text_columns: list[str]
     device: Device
+
+
+class LoadFailure(BaseModel):
+    """If `models` has the same name, that older version goes on."""
+
+    name: str
+    reason: Failure
+    message: str
 
 
 class ModelsReply(BaseModel):
     models: list[ModelInfo]
     default: str | None
+    failures: list[LoadFailure]
 
 
 class StatusReply(BaseModel):
@@ -96,49 +150,8 @@ class ErrorDetail(BaseModel):
 
 
 class ErrorReply(BaseModel):
+    model_config = _strict(
+        {"error": {"code": "overloaded", "message": "The queue is full. Try again in a second."}}
+    )
+
     error: ErrorDetail
-
-
-RequestT = TypeVar("RequestT", bound=ClassifyRequest)
-_EXAMPLE = 'Send an object such as {"text": "..."} or {"texts": ["...", "..."]}.'
-
-
-def parse_request(schema: type[RequestT], body: bytes) -> RequestT:
-    fields = _parse_json(body)
-    if not isinstance(fields, dict):
-        raise RequestError("bad_field", f"The body is not a JSON object. {_EXAMPLE}")
-    try:
-        # Pydantic would spend seconds on one error each for a million unknown fields.
-        if len(fields) > len(schema.__pydantic_fields__):
-            _refuse_unknown_field(schema, fields)
-        request: RequestT = schema.__pydantic_validator__.validate_python(fields)
-    except ValidationError as error:
-        _refuse_unknown_field(schema, fields)
-        fault = error.errors()[0]
-        name, *indexes = fault["loc"]
-        field = str(name) + "".join(f"[{index}]" for index in indexes)
-        raise RequestError("bad_field", f"Field '{field}' is wrong: {fault['msg']}.") from None
-    if (request.text is None) == (request.texts is None):
-        raise RequestError("bad_field", f"Give exactly one of 'text' and 'texts'. {_EXAMPLE}")
-    return request
-
-
-def _parse_json(body: bytes) -> object:
-    try:
-        return orjson.loads(body)
-    except orjson.JSONDecodeError:
-        pass  # It also refuses the half emoji that a cut JavaScript string sends.
-    try:
-        return json.loads(body)
-    except UnicodeDecodeError:
-        raise RequestError("bad_json", "The body is not UTF-8. Encode it as UTF-8.") from None
-    except (ValueError, RecursionError) as error:
-        cause = error if isinstance(error, json.JSONDecodeError) else "too deep or too long a value"
-        raise RequestError("bad_json", f"The body is not JSON ({cause}). {_EXAMPLE}") from None
-
-
-def _refuse_unknown_field(schema: type[ClassifyRequest], fields: dict[str, object]) -> None:
-    for name in fields:
-        if name not in schema.model_fields:
-            known = ", ".join(schema.model_fields)
-            raise RequestError("bad_field", f"Unknown field {quoted(name)}. Use only: {known}.")

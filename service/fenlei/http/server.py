@@ -1,10 +1,13 @@
 """Runs the service on uvicorn."""
 
+import asyncio
 import gc
 import logging
 import os
+import signal
 import socket
 import sys
+from collections.abc import Callable, Coroutine
 from types import FrameType
 
 import uvicorn
@@ -13,17 +16,26 @@ from fenlei.errors import SettingError, quoted
 from fenlei.http.app import create_app
 from fenlei.http.limits import Limits
 from fenlei.http.models import LoadedModels
-from fenlei.http.protocol import JoiningProtocol
+from fenlei.http.protocol import Connection, sweep
+from fenlei.http.watching import Watcher
 
 logger = logging.getLogger(__name__)
 
-# Under the 10 seconds that Docker waits before it kills a container.
+# With the delay before it, under the 10 seconds that Docker waits before it kills a container.
 _DRAIN_SECONDS = 8
 
 
 class _Server(uvicorn.Server):
+    chores: list[Callable[[], Coroutine[None, None, None]]]
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        self._running = [asyncio.create_task(chore()) for chore in self.chores]
+        await super().startup(sockets)
+
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # Uvicorn would raise the signal again once drained; a stop that was asked for exits with 0.
+        if sig == signal.SIGINT:  # No balancer waits to hear of a Ctrl-C.
+            self.config.timeout_lame_duck = 0
         self.force_exit = self.should_exit
         self.should_exit = True
 
@@ -32,7 +44,7 @@ def listen(host: str, port: int) -> socket.socket:
     """Take the port. Callers that come while the models load wait for their answer."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family)
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise SettingError(
@@ -45,13 +57,19 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def run_server(
-    listener: socket.socket, models: LoadedModels, limits: Limits, origins: list[str]
+    listener: socket.socket,
+    models: LoadedModels,
+    watcher: Watcher,
+    limits: Limits,
+    origins: list[str],
+    key: bytes | None,
+    stop_delay: int,
 ) -> None:
     server: _Server = _Server(
         uvicorn.Config(
-            create_app(models, limits, origins, is_stopping=lambda: server.should_exit),
+            create_app(models, limits, origins, key, is_stopping=lambda: server.should_exit),
             # Named, because `auto` prefers alpha-stage packages when they are installed.
-            http=JoiningProtocol,
+            http=Connection,
             loop="asyncio" if sys.platform == "win32" else "uvloop",
             ws="none",
             lifespan="off",
@@ -61,9 +79,17 @@ def run_server(
             server_header=False,
             # Longer than proxies keep an idle connection, or they would reuse a closing one.
             timeout_keep_alive=95,
+            timeout_lame_duck=stop_delay,
             timeout_graceful_shutdown=_DRAIN_SECONDS,
         )
     )
+    server.chores = [
+        watcher.watch_forever,
+        models.probe_forever,
+        lambda: sweep(server.server_state.connections, limits.body_timeout),
+    ]
+    # An engine's thread needs the interpreter for a moment between two runs.
+    sys.setswitchinterval(0.001)
     # What is loaded now lives as long as the process: the collector need not walk it again.
     gc.freeze()
     # Requests in flight would set off a collection every few of them, to find nothing.

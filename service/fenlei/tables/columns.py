@@ -2,9 +2,10 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from fenlei.errors import DataError, listed, quoted
+from fenlei.bundle import Manifest
+from fenlei.errors import DataError, SettingError, listed, quoted
 from fenlei.tokenizer.folding import fold
 
 # Best first: a name in an earlier group wins over one in a later group.
@@ -16,7 +17,18 @@ _TEXT_NAMES = (
 )
 _LABEL_NAMES = (
     {"label", "标签"},
-    {"labels", "category", "class", "intent", "sentiment", "topic", "tag", "target"}
+    {
+        "labels",
+        "category",
+        "categories",
+        "class",
+        "intent",
+        "sentiment",
+        "topic",
+        "tag",
+        "tags",
+        "target",
+    }
     | {"类别", "分类", "意图", "情感"},
 )
 
@@ -33,12 +45,33 @@ def _plain(name: str) -> str:
 
 @dataclass(frozen=True)
 class Columns:
-    """The columns to read: those that the user named, else those that the model remembers."""
+    """How to read a table: as the user says, else as the model or the training file has it."""
 
     text: Sequence[str] = ()
     label: str | None = None
+    separator: str | None = None
+    is_single: bool = False
+    sheet: str | None = None
     remembered_text: Sequence[str] = ()
     remembered_label: str | None = None
+    known_labels: Sequence[str] = ()
+    is_multi: bool = False
+    # `sheet` was named for another file, and this one may lack it.
+    is_sheet_optional: bool = False
+
+    def __post_init__(self) -> None:
+        if self.separator == "" or (self.separator and self.is_single):
+            raise SettingError("Give either --label-separator with a mark, or --single-label.")
+
+    def for_model(self, manifest: Manifest) -> "Columns":
+        return replace(
+            self,
+            separator=None if self.is_single else self.separator or manifest.label_separator,
+            remembered_text=manifest.text_columns,
+            remembered_label=manifest.label_column,
+            known_labels=manifest.labels,
+            is_multi=manifest.task == "multi-label",
+        )
 
     def recognise(self, row: Sequence[str]) -> int:
         """How much a row looks like the header. From `SURELY_HEADER` up, it is not data."""

@@ -1,59 +1,119 @@
 """Adds a model's label and score to every row of a table."""
 
 import logging
-import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import islice
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from fenlei.classifier import Classifier
-from fenlei.errors import DataError, listed, quoted
+from fenlei.errors import listed
+from fenlei.progress import track
+from fenlei.results import AttentionResult
 from fenlei.tables.columns import Columns
-from fenlei.tables.files import decode_lines
 from fenlei.tables.labelled import join_text
-from fenlei.tables.reading import Table, read_table
+from fenlei.tables.reading import open_table
+from fenlei.tables.scoring import labels_of
+from fenlei.tables.table import Table, Typed, typed
+from fenlei.tables.workers import map_in_order
 from fenlei.tables.writing import Cells, write_table
 
 logger = logging.getLogger(__name__)
 
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 4096, 200_000
+_DECIDING_WORDS = 5
+# A word that pushed less than this share of the strongest did not decide.
+_FAINTEST = 0.15
 
 
-def predict_file(model: Classifier, source: Path, out: Path | None, columns: Columns) -> None:
-    if str(source) == "-":
-        table, text_at = _read_standard_input(), [0]
-    else:
-        table = read_table(source, columns)
-        text_at = columns.find_text(table.header, table.where)
-        if out is not None and out.exists() and out.samefile(source):
-            raise DataError(f"--out {quoted(out)} is the input file. Choose another name.")
+def predict_file(
+    model: Classifier,
+    source: Path,
+    out: Path | None,
+    columns: Columns,
+    explain: bool,
+    min_score: float,
+    cores: int,
+) -> None:
     counts: Counter[bool] = Counter()
+    added = [
+        "label",
+        "score",
+        *["labels"] * (model.manifest.task == "multi-label"),
+        *["words"] * explain,
+    ]
+    work = partial(_new_cells, explain=explain, min_score=min_score)
+    with open_table(source, columns, may_be_plain=True) as table:
+        is_plain = str(source) == "-"
+        text_at = [0] if is_plain else columns.find_text(table.header, table.where)
 
-    def predicted_rows() -> Iterator[Cells]:
-        while rows := [cells for _, cells in islice(table.rows, _ROWS_AT_ONCE)]:
-            results = model.classify([join_text(cells, text_at) for cells in rows], top_k=1)
-            counts.update(result.label is None for result in results)
-            for cells, result in zip(rows, results, strict=True):
-                yield [*cells, result.label, round(result.score, 6)]
+        def predicted() -> Iterator[list[Cells]]:
+            for rows, new in map_in_order(work, model, _in_parts(table, text_at), cores):
+                counts.update(label is None for label in new[0])
+                yield [
+                    [*cells, *more]
+                    for cells, more in zip(rows, zip(*new, strict=True), strict=True)
+                ]
 
-    write_table(out, table.header + _new_columns(table.header), predicted_rows())
+        rows = track(chain.from_iterable(predicted()), "Classifying", table.about_rows)
+        write_table(out, table.header + _unused_names(added, table.header), rows)
     taken = listed([table.header[at] for at in text_at])
-    logger.info("Classified %s rows by %s", f"{counts.total():,}", taken)
+    logger.info("Classified %s rows of %s by %s", f"{counts.total():,}", table.where, taken)
     if counts[True]:
-        logger.warning("%d rows got no label: the model knows no word in them", counts[True])
+        logger.warning(
+            "%d rows got no label: no word is known, or no score is high enough", counts[True]
+        )
 
 
-def _read_standard_input() -> Table:
-    """One text a line. An empty line keeps its place, so that the output lines up."""
-    lines = decode_lines(sys.stdin.buffer.read(), "standard input")
-    rows = ((number, [line.rstrip("\r\n")]) for number, line in enumerate(lines, 1))
-    return Table("standard input", ["text"], rows)
+def deciding_words(result: AttentionResult) -> list[str]:
+    """The strongest first."""
+    pushes: dict[str, float] = defaultdict(float)
+    for token in result.tokens:
+        pushes[token.text] += token.contribution
+    strongest = sorted(pushes.items(), key=lambda item: -item[1])[:_DECIDING_WORDS]
+    return [word for word, push in strongest if push > max(0, _FAINTEST * strongest[0][1])]
 
 
-def _new_columns(header: list[str]) -> list[str]:
+def _in_parts(table: Table, text_at: list[int]) -> Iterator[tuple[list[list[str]], list[str]]]:
+    rows: list[list[str]] = []
+    texts: list[str] = []
+    size = 0
+    for _, cells in table.rows:
+        rows.append(cells)
+        texts.append(text := join_text(cells, text_at))
+        size += len(text)
+        if size > _CHARACTERS_AT_ONCE or len(rows) == _ROWS_AT_ONCE:
+            yield rows, texts
+            rows, texts, size = [], [], 0
+    if rows:
+        yield rows, texts
+
+
+def _new_cells(model: Classifier, texts: list[str], explain: bool, min_score: float) -> list[Cells]:
+    """Column by column."""
+    explained = model.attention(texts, 1, min_score) if explain else []
+    results = explained or model.classify(texts, 1, min_score)
+    columns: list[Cells] = [
+        [each.label for each in results],
+        [round(each.score, 6) for each in results],
+    ]
+    if model.manifest.task == "multi-label":
+        separator = model.manifest.label_separator or ","
+        columns.append([_as_list(list(labels_of(each)), separator) for each in results])
+    if explain:
+        columns.append(
+            [_as_list(deciding_words(each) if each.label else [], ", ") for each in explained]
+        )
+    return columns
+
+
+def _as_list(items: list[str], separator: str) -> Typed:
+    return typed(separator.join(items), items)
+
+
+def _unused_names(names: list[str], header: list[str]) -> list[str]:
     taken = {name.strip().lower() for name in header}
-    names = ["label", "score"]
     while taken.intersection(names):
         names = [f"predicted_{name}" for name in names]
     return names

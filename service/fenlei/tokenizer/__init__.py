@@ -1,15 +1,18 @@
 """The one route from a text to its words, for training and for serving."""
 
 from collections.abc import Iterator
+from itertools import accumulate
+from typing import Annotated
 
 import regex
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from fenlei.tokenizer.folding import Origins, fold
 from fenlei.tokenizer.segmenters import SegmenterName, load_segmenter
 from fenlei.tokenizer.words import split_words
 
-Span = tuple[int, int]
+# Tokens, where each starts, and where each ends.
+Spans = tuple[list[str], list[int], list[int]]
 
 # Bounds what a segmenter is given, and how long one step holds up a server.
 PIECE_CHARACTERS = 2000
@@ -21,7 +24,9 @@ class TokenizerSettings(BaseModel):
 
     segmenter: SegmenterName = "rjieba"
     # Both are folded. A user's word has its frequency, or None for one that keeps it whole.
-    user_words: dict[str, int | None] = {}
+    user_words: dict[
+        Annotated[str, Field(min_length=1)], Annotated[int, Field(ge=0, lt=2**32)] | None
+    ] = {}
     stop_words: list[str] = []
 
 
@@ -48,34 +53,39 @@ class Tokenizer:
             return [word for piece in cut_pieces(text) for word in self.words(piece)]
         folded, origins = fold(text)
         words, keys = split_words(folded, self._segment)
-        return keys if origins is None else _merge(keys, _locate(folded, words), origins)[0]
+        return keys if origins is None else _merge(keys, *_locate(folded, words), origins)[0]
 
-    def locate(self, piece: str) -> tuple[list[str], list[Span]]:
+    def locate(self, piece: str) -> Spans:
         """The same tokens for one of `cut_pieces`, and where each stands in it."""
         folded, origins = fold(piece)
         words, keys = split_words(folded, self._segment)
-        spans = _locate(folded, words)
-        return (keys, spans) if origins is None else _merge(keys, spans, origins)
+        starts, ends = _locate(folded, words)
+        return (keys, starts, ends) if origins is None else _merge(keys, starts, ends, origins)
 
 
-def _locate(folded: str, words: list[str]) -> list[Span]:
-    spans = []
-    end = 0
+def _locate(folded: str, words: list[str]) -> tuple[list[int], list[int]]:
+    ends = list(accumulate(map(len, words)))
+    if ends and ends[-1] == len(folded):  # Nothing lies between them.
+        return [0, *ends[:-1]], ends
+    starts, ends, end = [], [], 0
     for word in words:
-        start = folded.index(word, end)
-        end = start + len(word)
-        spans.append((start, end))
-    return spans
+        starts.append(start := folded.index(word, end))
+        ends.append(end := start + len(word))
+    return starts, ends
 
 
-def _merge(keys: list[str], spans: list[Span], origins: Origins) -> tuple[list[str], list[Span]]:
+def _merge(words: list[str], firsts: list[int], afters: list[int], origins: Origins) -> Spans:
     """Move spans onto the source text, and join the words that share a source character."""
-    merged_keys: list[str] = []
-    merged_spans: list[Span] = []
-    for key, (first, after) in zip(keys, spans, strict=True):
+    keys: list[str] = []
+    starts: list[int] = []
+    ends: list[int] = []
+    for word, first, after in zip(words, firsts, afters, strict=True):
         start, end = origins.starts[first], origins.ends[after - 1]
-        if merged_spans and start < merged_spans[-1][1]:
-            key, start = merged_keys.pop() + key, merged_spans.pop()[0]
-        merged_keys.append(key)
-        merged_spans.append((start, end))
-    return merged_keys, merged_spans
+        if ends and start < ends[-1]:
+            keys[-1] += word
+            ends[-1] = end
+        else:
+            keys.append(word)
+            starts.append(start)
+            ends.append(end)
+    return keys, starts, ends

@@ -1,6 +1,7 @@
 """Turns words into ids."""
 
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import regex
 
@@ -78,9 +79,19 @@ class Vocabulary:
     def spell(self, word: str) -> list[int]:
         return [self._ids.get(character, UNKNOWN_ID) for character in word]
 
-    def count_ids(self, word: str) -> int:
-        """How many ids `look_up` gives for the word."""
-        return 1 if word in self._ids else len(self.look_up([word]))
+    def look_up_with_bounds(self, words: list[str]) -> tuple[list[int], list[int] | None]:
+        """The ids, and where each word's start and the last one's end; None if each has one."""
+        found: list[Any] = list(map(self._ids.get, words))
+        if None not in found:
+            return found, None
+        ids, bounds = [], [0]
+        for word, index in zip(words, found, strict=True):
+            if index:
+                ids.append(index)
+            else:
+                ids += self.look_up([word])
+            bounds.append(len(ids))
+        return ids, bounds
 
     def knows_any(self, ids: Iterable[int]) -> bool:
         """Whether there is a known word, punctuation and digits aside."""

@@ -5,7 +5,8 @@ It is the default, and no paper's. `blending.py` trains it.
 
 import math
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal
+from functools import reduce
+from typing import Annotated, Any, ClassVar, Literal
 
 import torch
 from pydantic import (
@@ -30,18 +31,22 @@ from fenlei_training.word_table import WordTable
 
 Effort = Literal["fast", "normal", "best"]
 
-_EPOCH_FACTORS: dict[Effort, float] = {"fast": 0.4, "normal": 1, "best": 1.6}
+_EPOCH_FACTORS: dict[Effort, float] = {"fast": 0.4, "normal": 1, "best": 1.3}
 _EFFORTS: dict[str, dict[str, Any]] = {
     "fast": {"filters": 64},
-    "best": {"widths": (1, 3, 5), "input_dropout": 0.4},
+    "best": {"members": 3, "filters": 96},
 }
 # Vectors that are learned from the training texts alone have less to say, and must be trained.
 _WITHOUT_ENCODER = {"vector_width": 128, "input_dropout": 0.5, "character_share": 0.5}
+_SMALL_SET = 40_000  # tokens
 
 
 class BlendSettings(Settings):
+    paper: ClassVar[None] = None
+
     pretrained: Annotated[str, Field(min_length=1)] = "auto"
     effort: Effort = "normal"
+    members: PositiveInt = 1
     widths: Widths = (1, 3)
     filters: PositiveInt = 128
     attention_width: PositiveInt = 32
@@ -66,42 +71,81 @@ class BlendSettings(Settings):
         epochs = min(16, max(2, 16 * (100_000 / tokens) ** 0.6)) * _EPOCH_FACTORS[self.effort]
         # On a small set, moving the words that it has would leave all others behind.
         rate = 0.004 if tokens > LARGE_SET else 0.0
-        return {"epochs": math.ceil(epochs), "file_vector_learning_rate": rate}
+        gentler = {"learning_rate": 0.001, "hidden_dropout": 0.45} if tokens < _SMALL_SET else {}
+        epochs = math.ceil(epochs) * self.members
+        patience = self.patience * self.members
+        return {"epochs": epochs, "patience": patience, "file_vector_learning_rate": rate} | gentler
 
     @property
     def piece_share(self) -> float:
         return 0.15
 
 
-class Blend(Network):
-    def __init__(
-        self, settings: BlendSettings, tables: Sequence[WordTable], label_count: int
-    ) -> None:
-        super().__init__(settings, tables, label_count)
-        self.input_dropout = Dropout(settings.input_dropout)
-        self.convolution = Convolution(settings.widths, tables[0].width, settings.filters)
+class Member(nn.Module):
+    """A convolution, pooled by attention and by maximum."""
+
+    def __init__(self, settings: BlendSettings, inputs: int, label_count: int) -> None:
+        super().__init__()
+        self.convolution = Convolution(settings.widths, inputs, settings.filters)
         self.attention = Attention(self.convolution.width, settings.attention_width)
         self.output = nn.Linear(2 * self.convolution.width, label_count)
         self.head = nn.Sequential(Dropout(settings.hidden_dropout), self.output)
-        self.wide: Wide | None = None
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
-        mask = token_mask(ids)
-        vectors = self.input_dropout(self.tables[0](ids))
+    def forward(self, vectors: Tensor, mask: Tensor) -> Reading:
         activations = self.convolution.rectified(vectors, mask)  # [batch, length, filters]
         summary, attention = self.attention.pool(activations, mask)
         maxima = activations.amax(1)
         pooled = torch.cat([summary, maxima], 1)
-        logits, terms = self.head(pooled), None
-        if self.wide is not None:
-            wide_logits, terms = self.wide(ids)
-            logits = logits + wide_logits
 
         def trace_back(direction: Tensor) -> Tensor:
             gradient, width = pull_back(self.head, pooled, direction), self.convolution.width
             attended = gate(activations) * attention * gradient[:, :, :width]
             highest = share_of_maximum(activations, maxima, gradient[:, :, width:])
-            deep = self.convolution.trace_back(vectors, attended + highest)
+            return self.convolution.trace_back(vectors, attended + highest)
+
+        return Reading(self.head(pooled), attention, trace_back)
+
+
+class Blend(Network):
+    """Its members train in turn, each on batches of its own, and their logits are added."""
+
+    def __init__(
+        self, settings: BlendSettings, tables: Sequence[WordTable], label_count: int
+    ) -> None:
+        super().__init__(settings, tables, label_count)
+        self.input_dropout = Dropout(settings.input_dropout)
+        self.members = [
+            Member(settings, tables[0].width, label_count) for _ in range(settings.members)
+        ]
+        self._registered = nn.ModuleList(self.members)
+        self._steps = 0
+        self.wide: Wide | None = None
+
+    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
+        mask = token_mask(ids)
+        vectors = self.input_dropout(self.tables[0](ids))
+        members = self.members
+        if self.training:
+            self._steps += 1
+            members = [members[self._steps % len(members)]]
+        readings: list[Reading] = [member(vectors, mask) for member in members]
+        logits, terms = reduce(torch.add, [each.logits for each in readings]), None
+        if self.wide is not None:
+            wide_logits, terms = self.wide(ids)
+            logits = logits + wide_logits
+        elif len(members) > 1:
+            logits = logits / len(members)
+
+        def trace_back(direction: Tensor) -> Tensor:
+            deep = reduce(torch.add, [each.trace_back(direction) for each in readings])
             return deep if terms is None else deep + trace_terms(terms, direction)
 
+        attention = reduce(torch.add, [each.weights for each in readings])
         return Reading(logits, as_weights(attention, mask), trace_back)
+
+    @torch.no_grad()
+    def scale_members(self, share: float) -> None:
+        """Beside the wide part, their sum is to be this share of their mean."""
+        for member in self.members:
+            for parameter in member.output.parameters():
+                parameter.mul_(share / len(self.members))

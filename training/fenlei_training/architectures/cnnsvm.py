@@ -14,9 +14,11 @@ from fenlei_training.layers.attention import Attention
 from fenlei_training.layers.convolution import Convolution
 from fenlei_training.layers.credit import WindowSpread, gate, pull_back
 from fenlei_training.layers.dropout import Dropout
-from fenlei_training.layers.masking import as_weights, token_mask
+from fenlei_training.layers.masking import as_weights, of_next, of_previous, token_mask
 from fenlei_training.settings import PLAIN, Settings, VectorMethod
-from fenlei_training.wide.linear import one_row_a_label
+from fenlei_training.tasks import Positions, Task
+from fenlei_training.wide.features import Ints
+from fenlei_training.wide.linear import Fit, fit_for_task, one_row_a_label
 from fenlei_training.word_table import WordTable
 
 
@@ -31,10 +33,6 @@ class CnnsvmSettings(Settings):
     hidden_width: PositiveInt = 128
     remove_stop_words: bool = True
     vector_method: VectorMethod = "cbow"
-
-
-def _next(activations: Tensor) -> Tensor:
-    return torch.cat([activations[:, 1:], activations[:, :1] * 0], 1)
 
 
 class Cnnsvm(Network):
@@ -60,10 +58,11 @@ class Cnnsvm(Network):
         def trace_back(direction: Tensor) -> Tensor:
             gradient = pull_back(self.dense, summary, direction @ self.head.weight)
             # A pair's attention goes to the higher of its two positions, or near a tie to both.
-            lead = (activations - _next(activations)) / (activations + _next(activations) + 0.02)
+            lead = (activations - of_next(activations)) / (
+                activations + of_next(activations) + 0.02
+            )
             to_first = attention * (1 + (10 * lead).tanh()) / 2
-            to_second = attention - to_first
-            shares = to_first + torch.cat([to_second[:, :1] * 0, to_second[:, :-1]], 1)
+            shares = to_first + of_previous(attention - to_first)
             return self.convolution.trace_back(vectors, shares * gate(activations) * gradient)
 
         credit = mask if self.training else self.spread(attention, mask)
@@ -74,7 +73,7 @@ class Cnnsvm(Network):
         # Each pair's maximum stands at its first position, and the second is masked out.
         halves = mask.cumsum(1) / 2
         starts = (halves > halves.floor()).float() * mask
-        return self.attention.pool(torch.maximum(activations, _next(activations)), starts)
+        return self.attention.pool(torch.maximum(activations, of_next(activations)), starts)
 
     def _features(self, ids: Tensor, lengths: Tensor) -> Tensor:
         mask = token_mask(ids)
@@ -82,17 +81,22 @@ class Cnnsvm(Network):
         features: Tensor = self.dense(summary)
         return features
 
-    def finish(self, for_each_text: Callable[[WindowFunction], Tensor], labels: list[int]) -> None:
+    def finish(
+        self, for_each_text: Callable[[WindowFunction], Tensor], labels: list[Positions], task: Task
+    ) -> None:
         """Both heads are linear in the features, so they fit where the softmax layer was."""
         if self.settings.head == "softmax":
             return
         features = for_each_text(self._features).numpy()
-        if self.settings.head == "svm":
-            svm = LinearSVC(C=self.settings.svm_c, dual=False).fit(features, labels)
-            weights, bias = one_row_a_label(svm)
-        else:
-            bayes = MultinomialNB().fit(features, labels)
+
+        def fit(classes: Ints, weights: Any) -> Fit:
+            if self.settings.head == "svm":
+                svm = LinearSVC(C=self.settings.svm_c, dual=False)
+                return one_row_a_label(svm.fit(features, classes, weights))
+            bayes = MultinomialNB().fit(features, classes, weights)
             # Only differences between labels matter, and small numbers survive rounding.
-            weights = (bayes.feature_log_prob_ - bayes.feature_log_prob_.mean(axis=0)).T
-            bias = bayes.class_log_prior_
+            odds = bayes.feature_log_prob_ - bayes.feature_log_prob_.mean(axis=0)
+            return odds.T, bayes.class_log_prior_
+
+        weights, bias = fit_for_task(fit, task, labels, features.shape[1])
         self.head.load_state_dict({"weight": torch.tensor(weights.T), "bias": torch.tensor(bias)})

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from torch import Tensor, nn
 
 from fenlei.bundle import Method
+from fenlei_training.tasks import Positions, Task
 from fenlei_training.word_table import WordTable
 
 # Gives something for each window, from its ids and lengths.
@@ -35,5 +36,7 @@ class Network(nn.Module):
         """Ids [batch, length] are zero after each text."""
         raise NotImplementedError
 
-    def finish(self, for_each_text: Callable[[WindowFunction], Tensor], labels: list[int]) -> None:
+    def finish(
+        self, for_each_text: Callable[[WindowFunction], Tensor], labels: list[Positions], task: Task
+    ) -> None:
         """A last step after gradient descent, with the training texts at hand."""

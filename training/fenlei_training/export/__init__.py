@@ -1,26 +1,26 @@
 """Exports a trained network as ONNX graphs, one for each job and device, and their weights."""
 
 import io
+import math
 import warnings
 from typing import NamedTuple
 
 import onnx
 import torch
 
-from fenlei.bundle import Device, Graphs, Job, name_by_content
+from fenlei.bundle import Graphs, Job, name_by_content
 from fenlei.engine import pad_windows
-from fenlei_training.export.builder import OPSET
+from fenlei_training.export.builder import OPSET, Part
 from fenlei_training.export.folding import FOLDING_BUDGET
 from fenlei_training.export.lowering import lower
 from fenlei_training.export.served import OUTPUTS, Served
 from fenlei_training.export.weights import WeightsFile
 from fenlei_training.layers.tracing import DOMAIN
 
-_DEVICES: tuple[Device, ...] = ("cpu", "cuda")
-
 
 class Exported(NamedTuple):
     weights: str
+    tables: str
     graphs: dict[Job, Graphs]
     files: dict[str, bytes]
     has_matrix: bool
@@ -29,31 +29,37 @@ class Exported(NamedTuple):
 def export(network: Served, budget: int = FOLDING_BUDGET) -> Exported:
     """Rounds the network's weights to half width, in place, which halves the file."""
     traced = _trace(network.cpu().half().float().eval())
-    lowered = {device: lower(traced, device, budget) for device in _DEVICES}
     jobs: dict[Job, list[str]] = {
         "classify": OUTPUTS[:1],
         "attention": OUTPUTS[: len(traced.output)],
     }
-    parts = {
-        (job, device): lowered[device].needed_for(outputs)
-        for job, outputs in jobs.items()
-        for device in _DEVICES
-    }
-    weights = WeightsFile({name: each for _, used in parts.values() for name, each in used.items()})
+    parts = _for_cpu(traced, jobs, budget)
+    # Tables from the host would be copied for every run, so each graph on CUDA folds its own.
+    on_cuda = lower(traced, "cuda", budget)
+    parts |= {f"{job}-cuda": on_cuda.needed_for(outputs) for job, outputs in jobs.items()}
+    weights = WeightsFile({k: v for part in parts.values() for k, v in part.constants.items()})
     weights_name = name_by_content("weights.bin", weights.content)
-    exported = Exported(
-        weights_name, {}, {weights_name: weights.content}, "matrix" in jobs["attention"]
-    )
-    for job, outputs in jobs.items():
-        cpu, cuda = (
-            weights.serialise(weights_name, *parts[job, each], outputs) for each in _DEVICES
-        )
-        graphs = exported.graphs[job] = Graphs(cpu=name_by_content(f"{job}.onnx", cpu))
-        exported.files[graphs.cpu] = cpu
-        if cuda != cpu:
-            graphs.cuda = name_by_content(f"{job}-cuda.onnx", cuda)
-            exported.files[graphs.cuda] = cuda
-    return exported
+    files, names = {weights_name: weights.content}, {}
+    for stem, part in parts.items():
+        content = weights.serialise(weights_name, part)
+        names[stem] = name_by_content(f"{stem}.onnx", content)
+        files[names[stem]] = content
+    graphs = {job: Graphs(cpu=names[job], cuda=names[f"{job}-cuda"]) for job in jobs}
+    return Exported(weights_name, names["tables"], graphs, files, "matrix" in jobs["attention"])
+
+
+def _for_cpu(traced: onnx.GraphProto, jobs: dict[Job, list[str]], budget: int) -> dict[str, Part]:
+    """Tables that are not folded count against the budget too."""
+    left = budget
+    while True:
+        graph = lower(traced, "cpu", left)
+        parts = {str(job): graph.needed_for(outputs, graph.tables) for job, outputs in jobs.items()}
+        used = {name: shape for part in parts.values() for name, shape in part.given.items()}
+        sizes = {name: 4 * math.prod(shape) for name, shape in used.items()}
+        room = budget - sum(sizes[name] for name in sizes.keys() & graph.constants.keys())
+        if sum(sizes.values()) <= budget or room >= left:
+            return parts | {"tables": graph.needed_for(sorted(used))}
+        left = room
 
 
 def _trace(network: Served) -> onnx.GraphProto:

@@ -1,8 +1,8 @@
 """Builds ONNX graphs node by node."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Collection, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,12 +14,23 @@ OPSET = 17
 Array = NDArray[Any]
 
 
+class Part(NamedTuple):
+    """A graph's nodes and constants, the tables that it is given, and its outputs."""
+
+    nodes: list[NodeProto]
+    constants: dict[str, Array]
+    given: dict[str, tuple[int, ...]]
+    outputs: dict[str, tuple[int, ...] | None]
+
+
 class GraphBuilder:
     """Nodes in order. Constants are named by their content, so each is stored once."""
 
     def __init__(self, prefix: str = "v") -> None:
         self.nodes: list[NodeProto] = []
         self.constants: dict[str, Array] = {}
+        # The large constant values that are looked up in, with their shapes.
+        self.tables: dict[str, tuple[int, ...]] = {}
         self._prefix = prefix
 
     def constant(self, value: ArrayLike) -> str:
@@ -41,15 +52,20 @@ class GraphBuilder:
         self.nodes.append(helper.make_node(operator, names, outputs, **attributes))
         return outputs
 
-    def needed_for(self, outputs: Iterable[str]) -> tuple[list[NodeProto], dict[str, Array]]:
+    def needed_for(self, outputs: Collection[str], given: Collection[str] = ()) -> Part:
         """Only these may be in a graph: ONNX Runtime runs every node, whatever is asked for."""
         needed = set(outputs)
         nodes = []
         for node in reversed(self.nodes):
-            if needed.intersection(node.output):
+            if needed.intersection(node.output).difference(given):
                 nodes.append(node)
                 needed.update(_inputs_of(node))
-        return nodes[::-1], {name: each for name, each in self.constants.items() if name in needed}
+        return Part(
+            nodes[::-1],
+            {name: each for name, each in self.constants.items() if name in needed - {*given}},
+            {name: self.tables[name] for name in given if name in needed},
+            {name: self.tables.get(name) for name in outputs},
+        )
 
 
 def _inputs_of(node: NodeProto) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """Rewrites `Gather(E) @ W` as `Gather(E @ W)`.
 
-ONNX Runtime computes `E @ W` once, at load, so the file stays small and a layer that reads word
+`E @ W` is computed once, at load, so the file stays small and a layer that reads word
 vectors becomes a look-up.
 """
 
@@ -10,7 +10,7 @@ import numpy as np
 
 from fenlei_training.export.builder import Array, GraphBuilder
 
-FOLDING_BUDGET = 256 * 2**20
+FOLDING_BUDGET = 320 * 2**20
 
 
 class Lookup(NamedTuple):
@@ -31,6 +31,7 @@ class Folder:
     def note_lookup(self, value: str, table: Array, ids: str) -> None:
         if table.ndim == 2 and not table[0].any():
             self._lookups[value] = Lookup(table, ids)
+            self._graph.tables[self._graph.constant(table)] = table.shape
 
     def claim(self, value: str, columns: int) -> Lookup | None:
         """The look-up behind a value, if tables that many columns wide are still in the budget."""
@@ -46,11 +47,15 @@ class Folder:
         """`table[ids] @ matrix`. With a bias, that is added, and padding gives `at_padding`."""
         graph = self._graph
         if bias is None:
-            return graph.add("Gather", graph.add("MatMul", table, matrix), ids)
+            return self._look_up(graph.add("MatMul", table, matrix), table, matrix, ids)
         # Both as further rows of the matrix, so that loading makes no second large table.
         is_real = np.arange(len(table)) > 0
         choices = np.stack([is_real, ~is_real], axis=1).astype(np.float32)
         offsets = np.stack([bias, np.full_like(bias, at_padding)])
         wide = graph.add("Concat", table, choices, axis=1)
         tall = graph.add("Concat", matrix, offsets, axis=0)
-        return graph.add("Gather", graph.add("MatMul", wide, tall), ids)
+        return self._look_up(graph.add("MatMul", wide, tall), table, matrix, ids)
+
+    def _look_up(self, product: str, table: Array, matrix: Array, ids: str) -> str:
+        self._graph.tables[product] = (len(table), matrix.shape[1])
+        return self._graph.add("Gather", product, ids)

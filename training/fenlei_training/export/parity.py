@@ -4,18 +4,30 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from onnxruntime import InferenceSession
 
+from fenlei.bundle import Manifest
 from fenlei.devices import open_session
-from fenlei.engine import pad_windows
+from fenlei.engine import Floats, pad_windows
 from fenlei.errors import ModelError
+from fenlei.lookup_tables import compute_tables
 from fenlei_training.export.served import OUTPUTS, Served
 
 _TOLERANCE = 1e-3
 
 
-def check_parity(graph: Path, served: Served, window: int) -> None:
+def check_parity(folder: Path, manifest: Manifest, served: Served) -> None:
     """On the CPU, for the CUDA graphs too, with other shapes than the one that was traced."""
-    session = open_session(graph, "cpu", threads=1)
+    weights = folder / manifest.weights
+    tables = compute_tables(folder / manifest.tables, weights)
+    for graphs in manifest.graphs.values():
+        for name in {graphs.for_device("cpu"), graphs.for_device("cuda")}:
+            _check(open_session(folder / name, weights, "cpu"), tables, served, manifest.window)
+
+
+def _check(
+    session: InferenceSession, tables: dict[str, Floats], served: Served, window: int
+) -> None:
     random = np.random.default_rng(0)
     words = len(served.network.tables[0].weight)
     for lengths in ([1], [2], [window], [9, 1, 4], [1, 2, 3, 5, 8, 13, 21, 34, 34]):
@@ -24,7 +36,8 @@ def check_parity(graph: Path, served: Served, window: int) -> None:
         inputs = {"ids": ids, "lengths": sizes, "explain": np.arange(len(ids), dtype=np.int64) % 2}
         with torch.no_grad():
             truth = served(*map(torch.from_numpy, inputs.values()))
-        outputs = session.run(None, {each.name: inputs[each.name] for each in session.get_inputs()})
+        given: dict[str, object] = {**inputs, **tables}
+        outputs = session.run(None, {each.name: given[each.name] for each in session.get_inputs()})
         for name, actual, expected in zip(OUTPUTS, outputs, truth, strict=False):
             # Contributions pass through steep gates, which magnify rounding.
             tolerance = _TOLERANCE * (50 if name == "contributions" else 1)

@@ -1,9 +1,9 @@
 """Writes graphs that keep their large constants in one shared file."""
 
 import numpy as np
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
-from fenlei_training.export.builder import OPSET, Array
+from fenlei_training.export.builder import OPSET, Array, Part
 from fenlei_training.layers.rounding import round_rows, row_steps
 
 _IR_VERSION = 8
@@ -43,15 +43,9 @@ class WeightsFile:
                     content += stored.tobytes()
         self.content = bytes(content)
 
-    def serialise(
-        self,
-        file_name: str,
-        nodes: list[NodeProto],
-        constants: dict[str, Array],
-        outputs: list[str],
-    ) -> bytes:
+    def serialise(self, file_name: str, part: Part) -> bytes:
         initializers, widening = [], []
-        for name, array in constants.items():
+        for name, array in part.constants.items():
             if name not in self._places:
                 initializers.append(numpy_helper.from_array(array, name))
                 continue
@@ -67,13 +61,14 @@ class WeightsFile:
             )
             widening.append(helper.make_node("Cast", [first.name], [cast], to=kind))
             widening += [helper.make_node("Mul", [cast, each.name], [name]) for each in steps]
-        inputs = list(_INPUTS)[: 3 if "contributions" in outputs else 2]
+        count = 3 if "contributions" in part.outputs else 2 if "logits" in part.outputs else 0
         declare = helper.make_tensor_value_info
         graph = helper.make_graph(
-            widening + nodes,
+            widening + part.nodes,
             "fenlei",
-            [declare(name, *_INPUTS[name]) for name in inputs],
-            [declare(name, TensorProto.FLOAT, None) for name in outputs],
+            [declare(name, *_INPUTS[name]) for name in list(_INPUTS)[:count]]
+            + [declare(name, TensorProto.FLOAT, shape) for name, shape in part.given.items()],
+            [declare(name, TensorProto.FLOAT, shape) for name, shape in part.outputs.items()],
             initializers,
         )
         opsets = [helper.make_opsetid("", OPSET)]

@@ -1,11 +1,21 @@
-"""Keeps padding out of softmaxes and weights."""
+"""Keeps padding out of softmaxes, shifts and weights."""
 
+import torch
 from torch import Tensor
 
 
 def token_mask(ids: Tensor) -> Tensor:
     """[batch, length, 1]: 1 at tokens and 0 at padding."""
     return (ids > 0).float().unsqueeze(2)
+
+
+def of_next(values: Tensor) -> Tensor:
+    """What the next position has, along axis 1; zero at the end."""
+    return torch.cat([values[:, 1:], values[:, :1] * 0], 1)
+
+
+def of_previous(values: Tensor) -> Tensor:
+    return torch.cat([values[:, :1] * 0, values[:, :-1]], 1)
 
 
 def masked_softmax(scores: Tensor, mask: Tensor, dim: int) -> Tensor:

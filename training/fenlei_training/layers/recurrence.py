@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from fenlei_training.layers.masking import of_next, of_previous
 from fenlei_training.layers.tracing import one_node
 
 
@@ -48,12 +49,11 @@ class Recurrence(nn.Module):
         for backward in range(len(self.cells)):
             own = slice(backward * units, (backward + 1) * units)
             levels = states[:, :, own] @ gradient[:, :, own].transpose(1, 2) * mask
-            edge = levels[:, :1] * 0
-            before = [levels[:, 1:], edge] if backward else [edge, levels[:, :-1]]
+            before = of_next(levels) if backward else of_previous(levels)
             read = mask
             if shares is not None:
                 read = shares.cumsum(1) if backward else 1 - shares.cumsum(1) + shares
-            parts.append((levels - torch.cat(before, 1)) * read)
+            parts.append((levels - before) * read)
         return reduce(torch.add, parts)
 
     def final_states(self, states: Tensor, mask: Tensor, lengths: Tensor) -> Tensor:

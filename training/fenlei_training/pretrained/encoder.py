@@ -13,9 +13,9 @@ from torch.nn import functional
 
 from fenlei.engine import Floats, pad_windows
 from fenlei.errors import SettingError, quoted
+from fenlei.progress import track
 from fenlei_training.batches import plan_batches
 from fenlei_training.pretrained.fetching import EncoderFiles
-from fenlei_training.progress import track
 
 _MOST_PIECES = 128
 _BATCH_PIECES = 2048

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fenlei_training.layers.masking import token_mask
+from fenlei_training.layers.masking import of_next, of_previous, token_mask
 from fenlei_training.layers.rounding import round_rows
 from fenlei_training.wide.features import Features, Ints
 from fenlei_training.wide.linear import Linear
@@ -65,7 +65,7 @@ class Wide(nn.Module):
             self.register_buffer(name, torch.tensor(table))
 
     def forward(self, ids: Tensor) -> tuple[Tensor, Terms]:
-        following = torch.cat([ids[:, 1:], ids[:, :1] * 0], 1)
+        following = of_next(ids)
         tails = self.tails[ids]
         rows = self.rows[(tails * _HASH_FACTOR + self.heads[following]) % len(self.rows)]
         rows = rows * (self.owners[rows] == tails).long()
@@ -84,5 +84,4 @@ def trace_terms(terms: Terms, direction: Tensor) -> Tensor:
     toward = (direction * terms.scale).unsqueeze(2)
     of_pairs = terms.with_next @ toward
     passed_on = of_pairs * token_mask(terms.following) / 2
-    received = torch.cat([passed_on[:, :1] * 0, passed_on[:, :-1]], 1)
-    return terms.own @ toward + of_pairs - passed_on + received
+    return terms.own @ toward + of_pairs - passed_on + of_previous(passed_on)

@@ -1,0 +1,44 @@
+"""`fenlei predict`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fenlei.cli import options
+
+logger = logging.getLogger(__name__)
+
+
+def predict(
+    model: options.Model,
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", help="A table, or - for one text a line on standard input."),
+    ],
+    out: options.TableOut = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Add the deciding words.")] = False,
+    min_score: Annotated[
+        float, typer.Option(min=0, max=1, help="Under this score, the label is left empty.")
+    ] = 0,
+    text_column: options.TextColumns = None,
+    sheet: options.Sheet = None,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+) -> None:
+    """Add a label and a score to every row of a file."""
+    from fenlei import Classifier
+    from fenlei.cores import usable_cores
+    from fenlei.tables.columns import Columns
+    from fenlei.tables.files import check_output
+    from fenlei.tables.predicting import predict_file
+    from fenlei.tables.writing import check_format
+
+    if out:
+        check_format(out)
+        check_output(out, "--out", file, model)
+    classifier = Classifier.load(model, device, threads)
+    columns = Columns(text_column or (), sheet=sheet).for_model(classifier.manifest)
+    predict_file(classifier, file, out, columns, explain, min_score, threads or usable_cores())
+    logger.info("Ran on device %s", classifier.device)

@@ -1,0 +1,21 @@
+"""Short hashes of folded texts, by which a model knows its training rows without holding them."""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+
+_STORED = np.dtype("<u4")
+
+
+def fingerprint(words: list[str]) -> int:
+    """32 bits: enough to recognise a text, and too few to get it back from."""
+    return int.from_bytes(hashlib.sha256("".join(words).encode()).digest()[:4])
+
+
+def pack_fingerprints(texts: Iterable[list[str]]) -> bytes:
+    return np.unique(np.fromiter(map(fingerprint, texts), _STORED)).tobytes()
+
+
+def unpack_fingerprints(content: bytes) -> set[int]:
+    return set(np.frombuffer(content, _STORED).tolist())

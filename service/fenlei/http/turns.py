@@ -1,0 +1,77 @@
+"""Works on large requests a little at a time, so that small ones pass between their turns."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable
+from time import perf_counter
+from typing import TypeVar
+
+import numpy as np
+
+from fenlei.classifier import Classifier
+from fenlei.engine import Outputs, Run
+from fenlei.http.metrics import ModelMetrics
+from fenlei.http.running import Runner
+from fenlei.questions import Question
+from fenlei.results import Result
+from fenlei.windows import slice_by_length, slice_texts
+
+_T = TypeVar("_T")
+_TURN_SECONDS = 0.002
+# While the engine has one slice, the event loop prepares the next.
+_SLICES_AT_ONCE = 3
+
+
+class Turns:
+    def __init__(self, model: Classifier, metrics: ModelMetrics, turn: asyncio.Lock) -> None:
+        """All models share `turn`: the event loop takes one step of large work in each round."""
+        self._model = model
+        self._metrics = metrics
+        self._turn = turn
+        self._runner = Runner(model.engine, metrics)
+        self._share = model.engine.slice_characters // 2
+
+    async def answer(
+        self, texts: list[str], question: Question, finish: Callable[[list[Result]], _T]
+    ) -> list[_T]:
+        """What `finish` makes of each slice's results, which need not be kept."""
+        if len(slices := slice_texts(texts, self._share)) == 1:
+            return [await self._work(texts, question, finish)]
+        finished, started = [], deque[asyncio.Task[_T]]()
+        try:
+            for part in slices:
+                started.append(asyncio.create_task(self._work(part, question, finish)))
+                if len(started) == _SLICES_AT_ONCE:
+                    finished.append(await started.popleft())
+            return finished + await asyncio.gather(*started)
+        finally:
+            for task in started:
+                task.cancel()
+
+    async def _work(
+        self, texts: list[str], question: Question, finish: Callable[[list[Result]], _T]
+    ) -> _T:
+        steps, outputs = self._model.steps(texts, question, self._metrics.count_ids), None
+        while True:
+            async with self._turn:
+                await asyncio.sleep(0)
+                deadline = perf_counter() + _TURN_SECONDS
+                try:
+                    run = steps.send(outputs)
+                    while run is None and perf_counter() < deadline:
+                        run = next(steps)
+                except StopIteration as end:
+                    self._metrics.count_results(end.value)
+                    return finish(end.value)
+            outputs = run and await self._run_in_shares(run)
+
+    async def _run_in_shares(self, run: Run) -> Outputs:
+        """Between two shares, other large requests have theirs."""
+        parts = [
+            await self._runner.run(
+                Run(run.job, run.windows[own], run.aims[own]), perf_counter(), may_inline=False
+            )
+            for own in slice_by_length(list(map(len, run.windows)), self._share) or [slice(0)]
+        ]
+        details = [each for part in parts for each in part.details]
+        return Outputs(np.concatenate([part.logits for part in parts]), details)

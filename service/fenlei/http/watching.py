@@ -1,0 +1,149 @@
+"""Loads models from their folders, at the start and whenever those change."""
+
+import asyncio
+import logging
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from fenlei.bundle import MANIFEST, holds_model
+from fenlei.classifier import Classifier
+from fenlei.errors import DeviceError, ModelError, SettingError, quoted
+from fenlei.http.models import LoadedModels
+
+logger = logging.getLogger(__name__)
+
+DEMO_FOLDER = Path(__file__).parent.parent / "demo"
+_DEFAULT_DEMO = "banking-en"
+# Polling works on network and container volumes, where the system sends no events.
+_POLL_SECONDS = 0.5
+# A swap by two renames leaves a gap, which is no removal.
+_SECONDS_TO_BE_GONE = 2.5
+# Some failures pass by themselves, such as a lack of memory.
+_SECONDS_TO_RETRY = 60
+
+
+def find_models(folder: Path) -> list[Path]:
+    """The folder itself if it is a model, else the models in it."""
+    return [folder] if holds_model(folder) else list(filter(holds_model, _folders_in(folder)))
+
+
+def _folders_in(folder: Path) -> list[Path]:
+    inside = sorted(folder.iterdir()) if folder.is_dir() else []
+    # One that we may not enter, such as lost+found, is not meant for us.
+    return [
+        each
+        for each in inside
+        if each.name[0] != "." and os.access(each / ".", os.X_OK) and each.is_dir()
+    ]
+
+
+class _Look(NamedTuple):
+    manifest: object
+    files: object
+    period: float
+
+
+def _look(folder: Path) -> _Look:
+    marks = {}
+    for path in folder.glob("*"):
+        with suppress(OSError):  # Loading will say what is wrong.
+            facts = path.stat()
+            marks[path.name] = (facts.st_ino, facts.st_size, facts.st_mtime_ns, facts.st_ctime_ns)
+    return _Look(marks.get(MANIFEST), marks, time.monotonic() // _SECONDS_TO_RETRY)
+
+
+class Watcher:
+    def __init__(self, models: LoadedModels, device: str, threads: int | None) -> None:
+        self._models, self._device, self._threads = models, device, threads
+        self._roots: list[Path] = []
+        self._is_one_model = False
+        # For each name, what its folder looked like when it was last tried, and when it was seen.
+        self._tried: dict[str, _Look] = {}
+        self._seen_at: dict[str, float] = {}
+
+    def start(self, folder: Path | None, default: str | None) -> None:
+        """Load what is there. One broken model does not keep the others from being served."""
+        root = Path(os.path.normpath((folder or Path("models")).absolute()))
+        self._roots, self._is_one_model = [root], holds_model(root)
+        if not find_models(root):
+            if folder is not None:
+                cause = "holds no model" if folder.is_dir() else "is not a folder"
+                raise ModelError(
+                    f"{quoted(folder)} {cause}. "
+                    "Give a folder made by `fenlei train`, or its parent."
+                )
+            logger.info("There is no model in ./models, so these are the demo models")
+            self._roots, default = [DEMO_FOLDER, root], default or _DEFAULT_DEMO
+        models = self._models
+        for path in self._changed():
+            self._apply(path, self._load(path))
+        if models.failures and (not models.served or default in models.failures):
+            raise models.failures.get(default or "") or next(iter(models.failures.values()))
+        if default is not None and default not in models.served:
+            raise SettingError(f"--default-model {quoted(default)} is not one of {models.names}.")
+        is_only = len(models.served) == 1 and not models.failures
+        models.default = next(iter(models.served)) if is_only else default
+
+    async def watch_forever(self) -> None:
+        while True:
+            await asyncio.sleep(_POLL_SECONDS)
+            try:
+                await self._catch_up()
+            except OSError as error:  # A volume that is away says nothing of its models.
+                logger.debug("Cannot look at the models: %s", error)
+
+    async def _catch_up(self) -> None:
+        looked_at = time.monotonic()
+        for path in await asyncio.to_thread(self._changed):
+            try:
+                self._apply(path, await asyncio.to_thread(self._load, path))
+            except DeviceError as error:
+                self._apply(path, ModelError(str(error), "device"))
+        for name, seen_at in list(self._seen_at.items()):
+            if looked_at - seen_at > _SECONDS_TO_BE_GONE:
+                self._models.remove(name)
+                del self._seen_at[name], self._tried[name]
+
+    def _changed(self) -> list[Path]:
+        found = {path.name: path for path in self._candidates()}
+        looks = {name: _look(path) for name, path in found.items()}
+        changed = [path for name, path in found.items() if self._is_new(name, looks[name])]
+        self._tried |= looks
+        self._seen_at |= dict.fromkeys(found, time.monotonic())
+        return changed
+
+    def _candidates(self) -> Iterator[Path]:
+        """A served model's folder counts while it holds anything: it may be half copied."""
+        for root in self._roots:
+            for path in [root] if self._is_one_model else _folders_in(root):
+                is_known = path.name in self._tried and path.is_dir() and any(path.iterdir())
+                if is_known or holds_model(path):
+                    yield path
+
+    def _is_new(self, name: str, look: _Look) -> bool:
+        """The manifest is the commit point. After a failure, the files that it waits for count."""
+        tried = self._tried.get(name)
+        if tried is None or name in self._models.failures:
+            return look != tried
+        return look.manifest != tried.manifest
+
+    def _load(self, path: Path) -> Classifier | ModelError:
+        # With `auto`, a later model keeps to the device of the first: a lost GPU must show.
+        try:
+            model = Classifier.load(path, self._device, self._threads)
+        except ModelError as error:
+            return error
+        except (OSError, MemoryError) as error:
+            return ModelError(f"{quoted(path)} cannot be loaded: {error!r}.")
+        self._device = model.device
+        return model
+
+    def _apply(self, path: Path, loaded: Classifier | ModelError) -> None:
+        if isinstance(loaded, Classifier):
+            self._models.add(loaded)
+        elif str(loaded) != str(self._models.failures.get(path.name)):
+            self._models.note_failure(path.name, loaded)

@@ -1,0 +1,65 @@
+"""What every format is read into."""
+
+import datetime
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from fenlei.errors import DataError
+
+# A line's number, and its cells.
+Row = tuple[int, list[str]]
+
+_MOST_CELLS = 50_000_000
+
+
+@dataclass
+class Table:
+    """`rows` gives each row that is not empty, as wide as the header."""
+
+    where: str
+    header: list[str]
+    rows: Iterator[Row]
+    # For a progress bar.
+    about_rows: int | None = None
+
+
+class Typed(str):
+    """A cell that was a number, a date or a list: its text, and its value for writing it back."""
+
+    __slots__ = ("value",)
+    value: Any
+
+
+def typed(text: object, value: Any) -> Typed:
+    cell = Typed(text)
+    cell.value = value
+    return cell
+
+
+def as_cell(value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if value is None or (isinstance(value, float) and value != value):
+        return typed("", None)
+    if isinstance(value, bool | list | tuple | dict):
+        return typed(json.dumps(value, ensure_ascii=False, default=str), value)
+    return typed(value.isoformat() if isinstance(value, datetime.date) else value, value)
+
+
+def check_cells(count: int, where: str) -> None:
+    if count > _MOST_CELLS:
+        raise DataError(
+            f"{where} spans {count:,} cells; the limit is {_MOST_CELLS:,}. "
+            "Delete stray cells far from the table, or split it."
+        )
+
+
+def needs_files_extra(where: str) -> DataError:
+    return DataError(
+        f"{where} needs the extra `files`. In fenlei's source folder, run: "
+        'pip install -c constraints.txt ".[files]"; or use CSV.'
+    )

@@ -1,0 +1,66 @@
+"""Spreads a long job over processes, since tokenizing keeps one interpreter busy."""
+
+import signal
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from functools import cache
+from multiprocessing import get_context
+from pathlib import Path
+from typing import TypeVar
+
+from fenlei.classifier import Classifier
+from fenlei.errors import FenleiError, ModelError, quoted
+
+_Kept = TypeVar("_Kept")
+_Made = TypeVar("_Made")
+Work = Callable[[Classifier, list[str]], _Made]
+
+# About as much work as it takes a process to start.
+_CHARACTERS_ALONE = 1_500_000
+# Each holds a copy of the model.
+_MOST_PROCESSES = 4
+
+
+def map_in_order(
+    work: Work[_Made], model: Classifier, jobs: Iterable[tuple[_Kept, list[str]]], cores: int
+) -> Iterator[tuple[_Kept, _Made]]:
+    """Each job's texts go through `work`, which must be picklable. Few jobs are held at once."""
+    jobs, characters = iter(jobs), 0
+    for kept, texts in jobs:
+        yield kept, work(model, texts)
+        characters += sum(map(len, texts))
+        if characters > _CHARACTERS_ALONE and cores > 1 and model.device == "cpu":
+            yield from _in_processes(work, model, jobs, min(cores, _MOST_PROCESSES))
+
+
+def _in_processes(
+    work: Work[_Made], model: Classifier, jobs: Iterator[tuple[_Kept, list[str]]], count: int
+) -> Iterator[tuple[_Kept, _Made]]:
+    started: deque[tuple[_Kept, Future[_Made]]] = deque()
+    ignore_ctrl_c = (signal.SIGINT, signal.SIG_IGN)
+    with ProcessPoolExecutor(count, get_context("spawn"), signal.signal, ignore_ctrl_c) as pool:
+        try:
+            for kept, texts in jobs:
+                started.append(
+                    (kept, pool.submit(_work_there, work, model.folder, model.version, texts))
+                )
+                if len(started) > 2 * count:
+                    kept, future = started.popleft()
+                    yield kept, future.result()
+            yield from ((kept, future.result()) for kept, future in started)
+        except BrokenExecutor as error:
+            raise FenleiError(
+                "A helper process died, perhaps for memory. Add --threads 1."
+            ) from error
+
+
+def _work_there(work: Work[_Made], folder: Path, version: str, texts: list[str]) -> _Made:
+    if (model := _load(folder)).version != version:
+        raise ModelError(f"The model in {quoted(folder)} was replaced meanwhile. Run this again.")
+    return work(model, texts)
+
+
+@cache
+def _load(folder: Path) -> Classifier:
+    return Classifier.load(folder, "cpu", threads=1)

@@ -1,0 +1,99 @@
+"""`fenlei compare`."""
+
+import json
+import logging
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fenlei.cli import options
+from fenlei_training.cli import options as training
+
+logger = logging.getLogger(__name__)
+
+
+def compare(
+    data: options.LabelledData,
+    arch: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this one. Repeatable.")
+    ] = None,
+    test: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Rows to rank by. By default, a fifth of DATA."),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Keep the winner here.")
+    ] = None,
+    overwrite: training.Overwrite = False,
+    as_json: options.Json = False,
+    pretrained: training.Pretrained = None,
+    effort: training.Effort = None,
+    config: training.Config = None,
+    text_column: options.TextColumns = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    single_label: options.SingleLabel = False,
+    sheet: options.Sheet = None,
+    seed: training.Seed = 0,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+) -> None:
+    """Train several architectures and a linear baseline, and rank them."""
+    training.require_training_extra()
+    from fenlei import Classifier
+    from fenlei.bundle import check_destination
+    from fenlei.tables.columns import Columns
+    from fenlei.tables.labelled import read_labelled
+
+    if out:
+        check_destination(out, overwrite)
+    columns = Columns(text_column or (), label_column, label_separator, single_label, sheet)
+    rows = read_labelled(data, columns)
+
+    from fenlei_training.architectures import ARCHITECTURES
+    from fenlei_training.comparing import BASELINE, rank, split_for_testing
+    from fenlei_training.config import choose_settings, read_config
+    from fenlei_training.pipeline import Plan
+
+    changes = read_config(config) if config else {}
+    own = {name: v for name, v in {"pretrained": pretrained, "effort": effort}.items() if v}
+    plans = [
+        Plan(
+            name,
+            choose_settings(name, **changes | (own if name == "blend" else {})),
+            seed=seed,
+            device=device,
+            threads=threads,
+        )
+        for name in dict.fromkeys(arch or ARCHITECTURES)
+    ]
+    split = (
+        (rows, read_labelled(test, rows.columns_like(columns))) if test else split_for_testing(rows)
+    )
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        standings = rank(plans, *split, Path(scratch))
+        if as_json:
+            print(
+                json.dumps(
+                    {"rows": len(split[1].texts), "ranking": list(map(asdict, standings))}, indent=2
+                )
+            )
+        else:
+            print(f"On {len(split[1].texts):,} rows that none has seen; speed is on one core")
+            print(
+                "model            accuracy    95% interval  macro-F1   texts/s      MB  training, s"
+            )
+            for each in standings:
+                interval = "{:.1%} to {:.1%}".format(*each.accuracy_interval)
+                print(
+                    f"{each.name:16} {each.accuracy:8.1%} {interval:>15} {each.macro_f1:9.1%} "
+                    f"{each.texts_per_second:9,.0f} {each.megabytes:7.1f} "
+                    f"{each.training_seconds:12.0f}"
+                )
+        if out:
+            winner = next(each.name for each in standings if each.name != BASELINE)
+            Classifier.load(Path(scratch) / winner, "cpu").save(out, overwrite)
+            logger.info("Saved %s, the best that can be served, in %s", winner, out)

@@ -1,0 +1,35 @@
+"""What the training commands share."""
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from fenlei.errors import FenleiError
+
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace a model that is there.")]
+Pretrained = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME|FOLDER|none",
+        help="The encoder that gives blend its word vectors. By default, one for the language.",
+    ),
+]
+Effort = Annotated[
+    Literal["fast", "normal", "best"] | None,
+    typer.Option(help="How much time blend spends; normal by default."),
+]
+Config = Annotated[
+    Path | None, typer.Option(metavar="FILE.toml", help="Settings that replace the recipe's.")
+]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes every random choice.")]
+
+
+def require_training_extra() -> None:
+    needed = ("torch", "onnx", "gensim", "sklearn", "transformers")
+    if missing := [name for name in needed if find_spec(name) is None]:
+        raise FenleiError(
+            f"This command needs {', '.join(missing)}. In fenlei's source folder, run "
+            '`make install-training`, or: pip install -c constraints.txt ".[training]"'
+        )

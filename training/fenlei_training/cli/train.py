@@ -1,0 +1,125 @@
+"""`fenlei train`."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from fenlei.cli import options
+from fenlei.errors import SettingError, quoted
+from fenlei_training.cli import options as training
+
+
+def train(
+    data: options.LabelledData,
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to save the model.")],
+    overwrite: training.Overwrite = False,
+    arch: Annotated[
+        str,
+        typer.Option(
+            metavar="NAME", help="blend, mwmpcnn, iablstm, at-doucnn, textcnn, dac-rnn or cnnsvm."
+        ),
+    ] = "blend",
+    pretrained: training.Pretrained = None,
+    effort: training.Effort = None,
+    recipe: Annotated[
+        Literal["default", "paper"], typer.Option(help="paper takes the paper's own settings.")
+    ] = "default",
+    config: training.Config = None,
+    dev: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Rows to stop by. By default, a tenth of DATA."),
+    ] = None,
+    test: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Rows to measure the finished model on.")
+    ] = None,
+    report: options.Report = None,
+    recall: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LABEL=SHARE", help="Find this share of a label's rows. Repeatable."),
+    ] = None,
+    text_column: options.TextColumns = None,
+    label_column: options.LabelColumn = None,
+    label_separator: options.LabelSeparator = None,
+    single_label: options.SingleLabel = False,
+    sheet: options.Sheet = None,
+    vectors: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE", help="Word vectors, or skip-gram, cbow or random. Repeatable."
+        ),
+    ] = None,
+    corpus: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="More texts to learn word vectors from. Repeatable."),
+    ] = None,
+    max_words: Annotated[
+        int | None, typer.Option(help="The most words that the model knows.")
+    ] = None,
+    segmenter: Annotated[
+        Literal["rjieba", "jieba", "char", "space"] | None,
+        typer.Option(help="How Chinese is cut; rjieba by default."),
+    ] = None,
+    user_dict: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Chinese words to keep whole, as for jieba.")
+    ] = None,
+    stop_words: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Words to leave out, one a line.")
+    ] = None,
+    seed: training.Seed = 0,
+    device: options.Device = "auto",
+    threads: options.Threads = None,
+) -> None:
+    """Train a model on a table of labelled texts."""
+    training.require_training_extra()
+    from fenlei.bundle import check_destination, read_manifest
+    from fenlei.report import check_report
+    from fenlei.tables.columns import Columns
+    from fenlei.tables.labelled import read_labelled
+
+    check_destination(out, overwrite)
+    if report:
+        check_report(report, data, dev, test, out)
+    recalls = dict(map(_parse_recall, recall or ()))
+    columns = Columns(text_column or (), label_column, label_separator, single_label, sheet)
+    rows = read_labelled(data, columns)
+    dev_rows, test_rows = (
+        read_labelled(path, rows.columns_like(columns)) if path else None for path in (dev, test)
+    )
+
+    from fenlei_training.config import choose_settings, read_config
+    from fenlei_training.inputs import Knowledge
+    from fenlei_training.pipeline import Plan, train_model
+
+    changes = read_config(config) if config else {}
+    given = {
+        "max_words": max_words,
+        "segmenter": segmenter,
+        "pretrained": pretrained,
+        "effort": effort,
+    }
+    changes |= {name: value for name, value in given.items() if value is not None}
+    knowledge = Knowledge(vectors or (), corpus or (), user_dict, stop_words)
+    plan = Plan(
+        arch,
+        choose_settings(arch, recipe, **changes),
+        knowledge,
+        seed,
+        device,
+        threads,
+        recalls,
+        report,
+    )
+    for split, figures in train_model(plan, out, rows, dev_rows, test_rows).items():
+        print(f"{split}: {figures.summary()}")
+    for line in read_manifest(out).training["recalls"]:
+        print(line)
+    print(f"Saved the model in {out}")
+
+
+def _parse_recall(value: str) -> tuple[str, float]:
+    label, _, share = value.rpartition("=")
+    try:
+        return label.strip(), float(share)
+    except ValueError:
+        raise SettingError(f"--recall {quoted(value)} must look like abuse=0.9.") from None

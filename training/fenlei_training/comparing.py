@@ -1,0 +1,100 @@
+"""Trains several architectures and the linear baseline on one split, and ranks them."""
+
+import logging
+import pickle
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from fenlei.classifier import Classifier
+from fenlei.errors import DataError
+from fenlei.fingerprints import fingerprint
+from fenlei.tables.labelled import Labelled, LabelSet
+from fenlei.tables.scoring import labels_of, measure
+from fenlei.tokenizer import Tokenizer, TokenizerSettings
+from fenlei_training.baseline import Baseline
+from fenlei_training.pipeline import Plan, train_model
+
+logger = logging.getLogger(__name__)
+
+BASELINE = "linear baseline"
+_TEST_SHARE = 0.2
+_FEWEST_TEST_ROWS = 5
+_BATCH = 32
+
+_Predict = Callable[[list[str]], list[LabelSet]]
+
+
+@dataclass
+class Standing:
+    name: str
+    accuracy: float
+    accuracy_interval: tuple[float, float]
+    macro_f1: float
+    texts_per_second: float
+    megabytes: float
+    training_seconds: float
+    has_thresholds: bool
+
+
+def split_for_testing(rows: Labelled) -> tuple[Labelled, Labelled]:
+    """By the other end of the hash than the dev split, which each model still holds out."""
+    words = Tokenizer(TokenizerSettings()).words
+    is_test = [fingerprint(words(text)) >= (1 - _TEST_SHARE) * 2**32 for text in rows.texts]
+    train, test = (
+        rows.take([at for at, each in enumerate(is_test) if each == side]) for side in (False, True)
+    )
+    if len(test.texts) < _FEWEST_TEST_ROWS or len(train.label_names) < 2:
+        raise DataError(
+            "There are too few rows or labels to hold out a fifth. Add some, or give --test."
+        )
+    return train, test
+
+
+def rank(plans: Sequence[Plan], train: Labelled, test: Labelled, scratch: Path) -> list[Standing]:
+    """The best first. Each model is left in `scratch`, under its architecture's name."""
+    standings = []
+    for plan in plans:
+        started, folder = time.perf_counter(), scratch / plan.architecture
+        train_model(plan, folder, train)
+        seconds, size = (
+            time.perf_counter() - started,
+            sum(e.stat().st_size for e in folder.iterdir()),
+        )
+        model = Classifier.load(folder, "cpu", threads=1)
+        standing = _measure(plan.architecture, partial(_predict, model), test, size, seconds)
+        standing.has_thresholds = bool(model.manifest.thresholds)
+        standings.append(standing)
+    logger.info("Training the %s", BASELINE)
+    started = time.perf_counter()
+    baseline = Baseline(train)
+    seconds = time.perf_counter() - started
+    standings.append(
+        _measure(BASELINE, baseline.predict, test, len(pickle.dumps(baseline)), seconds)
+    )
+    if any(each.has_thresholds for each in standings):  # Accuracy would hide a rare label.
+        return sorted(
+            standings, key=lambda each: (-each.macro_f1, -each.accuracy, -each.texts_per_second)
+        )
+    return sorted(
+        standings, key=lambda each: (-each.accuracy, -each.macro_f1, -each.texts_per_second)
+    )
+
+
+def _predict(model: Classifier, texts: list[str]) -> list[LabelSet]:
+    return list(map(labels_of, model.classify(texts, top_k=1)))
+
+
+def _measure(name: str, predict: _Predict, test: Labelled, size: int, seconds: float) -> Standing:
+    texts = test.texts
+    predict(texts[:_BATCH])
+    started = time.perf_counter()
+    predicted = [
+        each for at in range(0, len(texts), _BATCH) for each in predict(texts[at : at + _BATCH])
+    ]
+    rate = len(texts) / (time.perf_counter() - started)
+    figures = measure(test.label_sets, predicted)
+    shares = (figures.accuracy, figures.accuracy_interval, figures.macro_f1)
+    return Standing(name, *shares, rate, size / 1e6, seconds, has_thresholds=False)

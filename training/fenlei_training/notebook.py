@@ -1,0 +1,88 @@
+"""Training and evaluating from Python, on lists or a data frame's columns."""
+
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+from fenlei.bundle import check_destination
+from fenlei.classifier import Classifier
+from fenlei.errors import DataError
+from fenlei.tables import scoring
+from fenlei.tables.columns import Columns
+from fenlei.tables.labelled import Labelled, take_labelled
+from fenlei.tables.table import Table, as_cell
+from fenlei_training.config import choose_settings
+from fenlei_training.pipeline import Plan, train_model
+
+
+def train(
+    texts: Iterable[str],
+    labels: Iterable[Any],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    overwrite: bool = False,
+    arch: str = "blend",
+    recipe: str = "default",
+    dev: tuple[Iterable[str], Iterable[Any]] | None = None,
+    recall: Mapping[str, float] | None = None,
+    label_separator: str | None = None,
+    single_label: bool = False,
+    seed: int = 0,
+    device: str = "auto",
+    threads: int | None = None,
+    **settings: Any,
+) -> Classifier:
+    """As `fenlei train`. A list of labels for each text makes a multi-label model.
+
+    `settings` are those of docs/settings.md, such as `pretrained="none"`. Without `out`, the
+    model lasts as long as the classifier, which has `save`.
+    """
+    chosen = choose_settings(arch, recipe, **settings)
+    plan = Plan(arch, chosen, seed=seed, device=device, threads=threads, recalls=recall or {})
+    columns = Columns(separator=label_separator, is_single=single_label)
+    rows = _as_rows(texts, labels, columns)
+    dev_rows = _as_rows(*dev, rows.columns_like(columns)) if dev else None
+    with ExitStack() as unless_done:
+        if out is None:
+            scratch = tempfile.mkdtemp()
+            unless_done.callback(shutil.rmtree, scratch, ignore_errors=True)
+            out = Path(scratch) / "model"
+        check_destination(Path(out), overwrite)
+        train_model(plan, Path(out), rows, dev_rows)
+        model = Classifier.load(out, device, threads)
+        weakref.finalize(model, unless_done.pop_all().close)
+    return model
+
+
+def evaluate(model: Classifier, texts: Iterable[str], labels: Iterable[Any]) -> scoring.Figures:
+    """The attributes of the figures are the fields of `fenlei evaluate --json`."""
+    rows = _as_rows(texts, labels, Columns(["text"], "label").for_model(model.manifest))
+    return scoring.evaluate(model, rows.texts, rows.label_sets)
+
+
+def _as_rows(texts: Iterable[str], labels: Iterable[Any], columns: Columns) -> Labelled:
+    if isinstance(texts, str | bytes) or isinstance(labels, str | bytes):
+        raise TypeError("texts and labels must each be a list, with one item for each row")
+    text_cells, label_cells = (list(map(_as_cell, each)) for each in (texts, labels))
+    if len(text_cells) != len(label_cells):
+        raise DataError(
+            f"There are {len(text_cells):,} texts and {len(label_cells):,} labels. "
+            "Give one label, or one list of labels, for each text."
+        )
+    rows = enumerate(map(list, zip(text_cells, label_cells, strict=True)), 1)
+    return take_labelled(Table("the lists", ["text", "label"], rows), columns)
+
+
+def _as_cell(value: Any) -> str:
+    if type(value).__name__ in ("NAType", "NaTType"):  # What pandas has for a missing value.
+        return ""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, bool):
+        return str(value)
+    return as_cell(sorted(value, key=str) if isinstance(value, set | frozenset) else value)

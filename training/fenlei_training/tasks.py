@@ -1,0 +1,97 @@
+"""What differs between one label a text and several."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from fenlei.bundle import TaskName
+
+# The positions of a row's labels.
+Positions = tuple[int, ...]
+
+# A label is rare when the commonest has this many times its rows; fewer, if that one has most rows.
+_RARE_RATIO, _RARE_RATIO_TO_MAJORITY = 25, 5
+_HEAVIEST = 10
+
+
+class Task:
+    """One label a text. A rare label weighs more in training, which calibration takes back."""
+
+    name: TaskName = "single-label"
+
+    def __init__(self, rows: Sequence[Positions], label_count: int) -> None:
+        self.label_count = label_count
+        used = torch.tensor(list(chain.from_iterable(rows)), dtype=torch.long)
+        self.shares = used.bincount(minlength=label_count).clamp(min=1) / len(rows)
+        ratios = self.shares.max() / self.shares
+        self.has_majority = bool(self.shares.max() > 0.5)
+        is_rare = ratios >= (_RARE_RATIO_TO_MAJORITY if self.has_majority else _RARE_RATIO)
+        self.weights = torch.where(is_rare, ratios.sqrt().clamp(max=_HEAVIEST), 1)
+        # The labels that get a bias and a threshold of their own.
+        self.tuned = is_rare
+
+    def targets(self, rows: Sequence[Positions]) -> Tensor:
+        """[rows, labels]: 1 where a row has the label."""
+        targets = torch.zeros(len(rows), self.label_count)
+        owners = [at for at, row in enumerate(rows) for _ in row]
+        targets[owners, list(chain.from_iterable(rows))] = 1
+        return targets
+
+    def join(self, of_windows: Tensor, owners: Tensor, how: str = "mean") -> Tensor:
+        """From [windows, width] to [texts, width], by the rule that the service follows."""
+        count = int(owners[-1]) + 1
+        if count == len(owners):
+            return of_windows
+        places = owners.to(of_windows.device)[:, None].expand_as(of_windows)
+        empty = of_windows.new_zeros(count, of_windows.shape[1])
+        return empty.scatter_reduce(0, places, of_windows, how, include_self=False)
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return logits.softmax(1)
+
+    def are_right(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return logits.argmax(1) == targets.argmax(1)
+
+    def loss(self, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        """Each row's cross-entropy."""
+        # Smoothing toward equal shares would give a rare label more false rows than true ones.
+        usual = self.shares.to(targets) if self.tuned.any() else 1 / self.label_count
+        smoothed = targets * (1 - smoothing) + smoothing * usual
+        return functional.cross_entropy(logits, smoothed, reduction="none")
+
+    def weighted_loss(self, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        return (self.loss(logits, targets, smoothing) * (targets @ self.weights.to(targets))).mean()
+
+
+class MultiLabel(Task):
+    """Each label is a question of its own, which any one window can answer with yes."""
+
+    name = "multi-label"
+
+    def __init__(self, rows: Sequence[Positions], label_count: int) -> None:
+        super().__init__(rows, label_count)
+        self.weights = (0.25 / self.shares).sqrt().clamp(1, _HEAVIEST)
+        self.tuned = torch.ones(label_count, dtype=torch.bool)
+
+    def join(self, of_windows: Tensor, owners: Tensor, how: str = "amax") -> Tensor:
+        return super().join(of_windows, owners, how)
+
+    def scores(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid()
+
+    def are_right(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return ((logits > 0) == (targets > 0)).all(1)
+
+    def loss(
+        self, logits: Tensor, targets: Tensor, smoothing: float, weights: Tensor | None = None
+    ) -> Tensor:
+        smoothed = targets * (1 - smoothing) + smoothing * self.shares.to(targets)
+        return functional.binary_cross_entropy_with_logits(
+            logits, smoothed, reduction="none", pos_weight=weights
+        ).sum(1)
+
+    def weighted_loss(self, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
+        return self.loss(logits, targets, smoothing, self.weights.to(targets)).mean()
