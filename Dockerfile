@@ -1,4 +1,4 @@
-# Two targets: cpu (the default) and gpu. Neither has torch.
+# Three targets: cpu (the default) and gpu, which have no torch, and training.
 ARG BASE=python:3.11-slim-bookworm
 
 FROM ${BASE} AS dependencies
@@ -27,7 +27,20 @@ FROM dependencies AS cpu-packages
 RUN sed -i 's/^onnxruntime-gpu/onnxruntime/' cpu.txt \
     && /opt/fenlei/bin/pip install --requirement cpu.txt
 COPY --from=wheel /wheel /wheel
-RUN /opt/fenlei/bin/pip install --no-deps /wheel/*.whl
+# Serving needs neither pip, nor jieba's tagging models, nor the libraries' own tests.
+RUN /opt/fenlei/bin/pip install --no-deps /wheel/*.whl \
+    && /opt/fenlei/bin/pip uninstall --yes setuptools pip \
+    && cd /opt/fenlei/lib/python3*/site-packages \
+    && rm -r jieba/analyse jieba/lac_small jieba/posseg \
+    && find numpy -name tests -prune -exec rm -r {} +
+
+FROM wheel AS training
+RUN /opt/fenlei/bin/pip install "$(echo /wheel/*.whl)[training]" && mkdir --mode 1777 /cache
+# torch asks for the user's name, which a user number from the host does not have here.
+ENV PATH=/opt/fenlei/bin:$PATH HOME=/cache USER=fenlei
+WORKDIR /app
+USER 10001:10001
+ENTRYPOINT ["fenlei"]
 
 FROM ${BASE} AS runtime
 ENV PATH=/opt/fenlei/bin:$PATH FENLEI_HOST=0.0.0.0 FENLEI_PORT=8000

@@ -5,14 +5,13 @@ A peer's library is imported only when it runs; peers.txt lists them.
 
 import pickle
 import random
-import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import jieba
 import torch
+from usual_recipe import cut
 
 from fenlei import Classifier
 from fenlei.tables.labelled import Labelled
@@ -23,7 +22,6 @@ from fenlei_training.pipeline import Plan, train_model
 from fenlei_training.pretrained.fetching import ENGLISH, default_encoder, fetch_encoder
 
 Classify = Callable[[list[str]], list[str | None]]
-jieba.setLogLevel("ERROR")
 
 
 class Contestant(NamedTuple):
@@ -58,8 +56,6 @@ def load_svm(folder: Path) -> Classify:
 
 
 def _spaced(text: str) -> str:
-    """jieba for Chinese, and a regular expression for the rest."""
-    cut = jieba.lcut if re.search("[一-鿿]", text) else partial(re.findall, r"\w+|[^\w\s]")
     return " ".join(cut(text.lower())).replace("\n", " ")
 
 

@@ -18,11 +18,11 @@ from contestants import CONTESTANTS, load_blend
 from explanations import deletion_shares
 from resumable import Results, read_results, run_missing
 from sklearn.metrics import roc_auc_score
+from speed_bench import read
 
 from fenlei import Classifier
 from fenlei.cores import usable_cores
-from fenlei.tables.columns import Columns
-from fenlei.tables.labelled import Labelled, LabelSet, read_labelled
+from fenlei.tables.labelled import Labelled, LabelSet
 from fenlei.tables.scoring import evaluate, measure
 
 HERE = Path(__file__).parent
@@ -53,10 +53,6 @@ def take(table: Labelled, rows: str) -> Labelled:
         if {"all": True, "1000": position < 1000, "10-a-label": seen[label] <= 10}[rows]:
             kept.append(position)
     return table.take(kept)
-
-
-def read(data: Path, name: str, split: str) -> Labelled:
-    return read_labelled(data / name / f"{split}.tsv.gz", Columns())
 
 
 def execute(run: Run, data: Path, cache: Path) -> dict[str, float]:

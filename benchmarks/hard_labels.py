@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from default_model import read
 from resumable import read_results, run_missing
+from speed_bench import read
 
 from fenlei.cores import usable_cores
 from fenlei.tables.columns import Columns

@@ -1,97 +1,68 @@
-"""Times an `mwmpcnn` model against the usual recipe, in turn, on one core. Needs Linux and wrk."""
+"""Times fenlei and its peers in turn, on one core, and prints ratios.
+
+It needs Linux, two quiet cores, wrk, and an environment with what peers.txt lists.
+"""
 
 import argparse
-import json
 import os
 import shutil
-import subprocess
-import tempfile
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
 
-from servers import serving
-from timing import Figures, alternate, time_python
-from usual_recipe import UsualClassifier, export_usual
+from speed_bench import Bench
+from speed_files import large_files
+from speed_footprint import footprint
+from speed_http import against_servers
+from speed_python import against_usual, blend_against_peers, by_length
+from speed_training import against_plain_loop
 
-from fenlei import Classifier
-from fenlei.tables.columns import Columns
-from fenlei.tables.labelled import read_labelled
-
-HERE = Path(__file__).parent
-
-
-def time_http(port: int, bodies: Path, connections: int, seconds: int, core: int) -> Figures:
-    command = [
-        *("taskset", "-c", str(core), "wrk", "-t1", f"-c{connections}", f"-d{seconds}s"),
-        *("-s", str(HERE / "requests.lua"), f"http://127.0.0.1:{port}/classify", "--", str(bodies)),
-    ]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    figures: Figures = json.loads(output.splitlines()[-1])
-    if figures["failed"]:
-        raise SystemExit(f"{figures['failed']} requests failed, so the timing is void")
-    return figures
+PARTS = {
+    "python": against_usual,
+    "http": against_servers,
+    "blend": blend_against_peers,
+    "length": by_length,
+    "files": large_files,
+    "training": against_plain_loop,
+    "footprint": footprint,
+}
 
 
-def print_row(what: str, ours: float, usual: float, lower_is_better: bool = False) -> None:
-    ratio, digits = (usual / ours, 2) if lower_is_better else (ours / usual, 0)
-    print(f"| {what} | {ours:,.{digits}f} | {usual:,.{digits}f} | {ratio:.1f}× |", flush=True)
+def draw(ratios: dict[str, float], path: Path) -> None:
+    from matplotlib import pyplot
 
-
-def compare_python(model: Path, twin: Path, texts: list[str], rounds: int) -> None:
-    classifiers = (Classifier.load(model, "cpu", threads=1), UsualClassifier(twin))
-    for size in (1, 32, 1000):
-        timers = [partial(time_python, each.classify, texts, size) for each in classifiers]
-        ours, usual = alternate([*timers], rounds)
-        print_row(f"Python, batches of {size:,}: texts/s", ours["rate"], usual["rate"])
-
-
-def compare_http(
-    model: Path, twin: Path, texts: list[str], rounds: int, seconds: int, load_core: int
-) -> None:
-    bodies = twin / "bodies.jsonl"
-    lines = (json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts)
-    bodies.write_text("".join(lines), "utf-8")
-    plain = [
-        *("uvicorn", "usual_recipe:create_app", "--factory", "--app-dir", str(HERE)),
-        *("--http", "httptools", "--loop", "uvloop", "--no-access-log", "--log-level", "error"),
-    ]
-    with (
-        serving(["fenlei", "serve", str(model), "--device", "cpu"], "/ready") as fenlei,
-        serving(plain, "/openapi.json", USUAL_MODEL=str(twin)) as fastapi,
-    ):
-        for connections in (64, 1):
-            timers = [
-                partial(time_http, server.port, bodies, connections, seconds, load_core)
-                for server in (fenlei, fastapi)
-            ]
-            ours, usual = alternate([*timers], rounds)
-            what = f"HTTP, {connections} at once"
-            print_row(f"{what}: requests/s", ours["rate"], usual["rate"])
-            wait = "p99" if connections > 1 else "median"
-            print_row(f"{what}: {wait}, ms", ours[f"{wait}_ms"], usual[f"{wait}_ms"], True)
+    pyplot.rcParams |= {"svg.fonttype": "none", "svg.hashsalt": "fenlei", "font.size": 9}
+    figure, axes = pyplot.subplots(figsize=(7, 0.3 * len(ratios) + 0.7), layout="constrained")
+    axes.bar_label(
+        axes.barh(list(ratios), ratios.values(), color="#c0392b"), fmt="%.1f×", padding=3
+    )
+    axes.axvline(1, color="#555555", linewidth=0.8)
+    axes.invert_yaxis()
+    axes.set_xlabel("times as fast, on one core")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path, help="an mwmpcnn model")
-    parser.add_argument("data", type=Path, help="a folder with test.tsv.gz")
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--seconds", type=int, default=3, help="of each HTTP run")
+    parser.add_argument("data", type=Path, help="a folder of data sets")
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--cache", type=Path, default=Path(__file__).parent / ".cache")
+    parser.add_argument("--chart", type=Path, help="an SVG file for the ratios")
     arguments = parser.parse_args()
     cores = sorted(os.sched_getaffinity(0))
     if len(cores) < 2 or not shutil.which("wrk"):
         parser.error("it needs two cores and wrk (apt-get install wrk)")
-    os.sched_setaffinity(0, cores[:1])  # The servers inherit it.
-    texts = read_labelled(arguments.data / "test.tsv.gz", Columns()).texts
-    with tempfile.TemporaryDirectory() as scratch:
-        twin = Path(scratch)
-        # In another process: with torch loaded, every garbage collection would take longer.
-        with ProcessPoolExecutor(1) as exporter:
-            exporter.submit(export_usual, arguments.model, twin).result()
-        print("| | fenlei | usual recipe | ahead by |\n|---|---|---|---|")
-        compare_python(arguments.model, twin, texts, arguments.rounds)
-        compare_http(arguments.model, twin, texts, arguments.rounds, arguments.seconds, cores[1])
+    os.sched_setaffinity(0, cores[:1])  # Every process that it starts inherits this.
+    os.environ["OMP_NUM_THREADS"] = "1"
+    arguments.cache.mkdir(exist_ok=True)
+    bench = Bench(
+        arguments.data, arguments.cache.resolve(), arguments.device, arguments.rounds, cores
+    )
+    for name in arguments.only:
+        PARTS[name](bench)
+    if arguments.chart:
+        draw(bench.ratios, arguments.chart)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,10 @@ from statistics import geometric_mean, mean
 
 import torch
 from contestants import CONTESTANTS
-from default_model import PEER_SETS, Run, add_arguments, read
+from default_model import PEER_SETS, Run, add_arguments
 from matplotlib import pyplot
 from resumable import read_results
+from speed_bench import read
 from timing import alternate, time_python
 
 NAMES = {

@@ -1,14 +1,12 @@
 """The usual way to serve such a network, as the yardstick.
 
-The same network at the same size in torch's standard layers, exported as it is; jieba; a dict
-for the ids; each batch padded to its longest text; ONNX Runtime's defaults with one thread.
-Its weights are random, which changes no timing.
+A plain export; jieba; a dict for the ids; each batch padded to its longest text; ONNX Runtime's
+defaults with one thread.
 """
 
 import json
 import os
 import re
-import warnings
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -16,85 +14,42 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import jieba
 import numpy as np
 import onnxruntime
-from fastapi import FastAPI
-from pydantic import BaseModel
 
 jieba.setLogLevel("ERROR")
 _find_english_words = re.compile(r"\w+|[^\w\s]").findall
 
 
-def export_usual(model: Path, folder: Path) -> None:
-    """Write the standard twin of a fenlei `mwmpcnn` model."""
-    import torch
-    from torch import nn
-
-    manifest = json.loads((model / "manifest.json").read_bytes())
-    words = json.loads((model / manifest["vocabulary"]).read_bytes())
-    width, filters, widths = map(manifest["settings"].get, ("vector_width", "filters", "widths"))
-
-    class Mwmpcnn(nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.embedding = nn.Embedding(len(words), width, padding_idx=0)
-            self.convolutions = nn.ModuleList(
-                nn.Conv1d(width, filters, each, padding=each // 2) for each in widths
-            )
-            self.hidden = nn.Linear(len(widths) * filters, 4 * filters)
-            self.output = nn.Linear(4 * filters, len(manifest["labels"]))
-
-        def forward(self, ids: torch.Tensor) -> torch.Tensor:
-            vectors, pooled = self.embedding(ids).transpose(1, 2), []
-            for convolution in self.convolutions:
-                for_max, for_mean = convolution(vectors).relu().split(-(-filters // 2), dim=1)
-                pooled += [for_max.amax(2), for_mean.mean(2)]
-            return self.output(self.hidden(torch.cat(pooled, 1)).relu()).softmax(1)
-
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            Mwmpcnn().eval(),
-            (torch.ones(2, 9, dtype=torch.long),),
-            folder / "model.onnx",
-            input_names=["ids"],
-            dynamic_axes={"ids": {0: "batch", 1: "length"}},
-            dynamo=False,
-        )
-    names = {"words": words, "labels": manifest["labels"]}
-    (folder / "names.json").write_text(json.dumps(names), "utf-8")
+def cut(text: str) -> list[str]:
+    """Nobody would send English through jieba."""
+    return jieba.lcut(text) if re.search("[一-鿿]", text) else _find_english_words(text.lower())
 
 
 class UsualClassifier:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, device: str = "cpu") -> None:
         names = json.loads((folder / "names.json").read_bytes())
         self._ids = {word: index for index, word in enumerate(names["words"])}
-        self._labels = names["labels"]
+        self._labels, self._window = names["labels"], names["window"]
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
+        provider = f"{device.upper()}ExecutionProvider"
+        if device == "cuda":
+            onnxruntime.preload_dlls()
         self._session = onnxruntime.InferenceSession(
-            str(folder / "model.onnx"), options, ["CPUExecutionProvider"]
+            str(folder / "model.onnx"), options, [provider]
         )
+        if provider not in self._session.get_providers():
+            raise SystemExit(f"The usual recipe cannot run on {device}")
         jieba.initialize()
 
     def classify(self, texts: list[str]) -> list[dict[str, str | float]]:
-        # Nobody would send English through jieba.
-        cut = [_find_english_words(t.lower()) if t.isascii() else jieba.lcut(t) for t in texts]
-        ids = np.zeros((len(texts), max(1, *map(len, cut))), np.int64)
-        for row, words in zip(ids, cut, strict=True):
-            row[: len(words)] = [self._ids.get(word, 1) for word in words]
-        (scores,) = self._session.run(None, {"ids": ids})
+        words = list(map(cut, texts))
+        longest = max(1, *map(len, words))
+        windows = -(-longest // (self._window or longest))
+        ids = np.zeros((len(texts), windows * -(-longest // windows)), np.int64)
+        for row, own in zip(ids, words, strict=True):
+            row[: len(own)] = [self._ids.get(word, 1) for word in own]
+        (scores,) = self._session.run(None, {"ids": ids.reshape(len(texts) * windows, -1)})
+        if windows > 1:
+            scores = scores.reshape(len(texts), windows, -1).mean(1)
         best = zip(scores.argmax(1).tolist(), scores.max(1).tolist(), strict=True)
         return [{"label": self._labels[label], "score": score} for label, score in best]
-
-
-class Request(BaseModel):
-    text: str
-
-
-def create_app() -> FastAPI:
-    """A plain route. It is `async` because that is faster on one core than the thread pool."""
-    app, model = FastAPI(), UsualClassifier(Path(os.environ["USUAL_MODEL"]))
-
-    @app.post("/classify")
-    async def classify(request: Request) -> dict[str, str | float]:
-        return model.classify([request.text])[0]
-
-    return app

@@ -3,6 +3,7 @@
 locust -f deploy/locustfile.py --host http://127.0.0.1:8000
 """
 
+import os
 import random
 
 from locust import FastHttpUser, between, task
@@ -29,6 +30,7 @@ class WebApp(FastHttpUser):
     """Mostly single short texts, with some explanations, batches, articles and mistakes."""
 
     wait_time = between(0.01, 0.1)
+    default_headers = {"Authorization": f"Bearer {os.environ.get('FENLEI_API_KEY', 'none')}"}  # noqa: RUF012
 
     def on_start(self):
         self.model = random.choice(self.client.get("/models").json()["models"])

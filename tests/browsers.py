@@ -1,20 +1,15 @@
 """A real, headless Chromium."""
 
 import os
-import shutil
 from contextlib import contextmanager
 
-import pytest
 from selenium import webdriver
+from servers import program
 
 QUIET = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --disable-dev-shm-usage --no-proxy-server --lang=en"
 )
-
-
-def program(name):
-    return shutil.which(name) or pytest.skip(f"needs {name}")
 
 
 @contextmanager

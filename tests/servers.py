@@ -3,6 +3,8 @@
 import json
 import os
 import re
+import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -11,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 FENLEI = (sys.executable, "-m", "fenlei")
@@ -47,6 +50,27 @@ def assert_refused(done, *words):
     line = done.stderr.splitlines()[-1]
     assert line.startswith("Error: ")
     assert all(word in line for word in words), line
+
+
+def program(name):
+    return shutil.which(name) or pytest.skip(f"needs {name}")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        return free.getsockname()[1]
+
+
+@contextmanager
+def running(*command, cwd=None, **variables):
+    """Another program, for as long as the block lasts."""
+    with subprocess.Popen(
+        list(map(str, command)), cwd=cwd, env=environment(**variables)
+    ) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def wait_for(condition, seconds=30):

@@ -1,21 +1,69 @@
 import csv
+import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 
+import httpx
 import yaml
-from servers import run, serving
+from servers import free_port, program, run, running, serving, wait_for
 
 ROOT = Path(__file__).parent.parent
+ALERTS = ROOT / "deploy/prometheus/alerts.yml"
 
 
-def test_the_locustfile_runs_against_the_demo_models(tmp_path):
-    with serving() as server:
-        done = run(
-            *("-f", ROOT / "deploy/locustfile.py", "--host", f"http://127.0.0.1:{server.port}"),
-            *("--headless", "--users", 20, "--spawn-rate", 20, "--run-time", "5s"),
-            *("--csv", tmp_path / "load"),
-            program=[sys.executable, "-m", "locust"],
-        )
+KEY = "deploy-key"
+
+
+def test_every_query_of_the_dashboard_has_data_under_locusts_load(tmp_path):
+    config = yaml.safe_load((ROOT / "deploy/prometheus/prometheus.yml").read_bytes())
+    (tmp_path / "key").write_text(KEY, "utf-8")
+    address, (job,) = f"127.0.0.1:{free_port()}", config["scrape_configs"]
+    with serving(FENLEI_API_KEY=KEY) as server:
+        config |= {"global": {"scrape_interval": "500ms"}, "rule_files": [str(ALERTS)]}
+        job["static_configs"] = [{"targets": [f"127.0.0.1:{server.port}"]}]
+        job["authorization"]["credentials_file"] = str(tmp_path / "key")
+        del job["dns_sd_configs"]
+        (tmp_path / "prometheus.yml").write_text(yaml.safe_dump(config), "utf-8")
+        with running(
+            program("prometheus"),
+            "--config.file=prometheus.yml",
+            "--storage.tsdb.path=data",
+            f"--web.listen-address={address}",
+            cwd=tmp_path,
+        ):
+            wait_for(lambda: query(address, "up == 1"))
+            run_locust(server, tmp_path)
+            dashboard = json.loads((ROOT / "deploy/grafana/dashboard.json").read_bytes())
+            queries = [each["expr"] for panel in dashboard["panels"] for each in panel["targets"]]
+            assert len(queries) > 10
+            assert [each for each in queries if not query(address, each)] == []
+
+
+def query(address, expression):
+    """Its values that are numbers."""
+    fields = {"query": expression.replace("$__rate_interval", "1m")}
+    with suppress(httpx.TransportError, json.JSONDecodeError):  # It is still starting.
+        reply = httpx.get(f"http://{address}/api/v1/query", params=fields, trust_env=False).json()
+        return [each for each in reply["data"]["result"] if each["value"][1] != "NaN"]
+
+
+def test_each_alert_fires_when_it_should():
+    cases = ALERTS.with_name("alerts.test.yml")
+    done = run("test", "rules", cases, program=[program("promtool")])
+    assert done.returncode == 0, done.stdout + done.stderr
+    for rule in yaml.safe_load(ALERTS.read_bytes())["groups"][0]["rules"]:
+        assert rule["alert"] in cases.read_text("utf-8")
+
+
+def run_locust(server, tmp_path):
+    done = run(
+        *("-f", ROOT / "deploy/locustfile.py", "--host", f"http://127.0.0.1:{server.port}"),
+        *("--headless", "--users", 20, "--spawn-rate", 20, "--run-time", "5s"),
+        *("--csv", tmp_path / "load"),
+        program=[sys.executable, "-m", "locust"],
+        FENLEI_API_KEY=KEY,
+    )
     assert done.returncode == 0, done.stderr
     with (tmp_path / "load_stats.csv").open(encoding="utf-8") as file:
         stats = {row["Name"]: row for row in csv.DictReader(file)}
@@ -25,11 +73,11 @@ def test_the_locustfile_runs_against_the_demo_models(tmp_path):
 
 def test_compose_publishes_on_loopback_only_and_its_gpu_file_insists_on_cuda():
     services = yaml.safe_load((ROOT / "docker-compose.yml").read_bytes())["services"]
-    assert [port for each in services.values() for port in each["ports"]] == [
-        "127.0.0.1:8000:8000",
-        "127.0.0.1:9090:9090",
-    ]
+    ports = [port for each in services.values() for port in each.get("ports", [])]
+    assert len(ports) == 5 and all(port.startswith("127.0.0.1:") for port in ports)
+    mounted = {volume.split(":")[0] for each in services.values() for volume in each["volumes"]}
+    assert all((ROOT / each).exists() for each in mounted if each.startswith("./deploy"))
     on_gpu = yaml.safe_load((ROOT / "deploy/compose.gpu.yml").read_bytes())["services"]["fenlei"]
     assert on_gpu["environment"]["FENLEI_DEVICE"] == "cuda"
-    for service in (services["fenlei"], on_gpu):
+    for service in (services["fenlei"], services["training"], on_gpu):
         assert f" AS {service['build']['target']}\n" in (ROOT / "Dockerfile").read_text("utf-8")

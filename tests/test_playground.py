@@ -3,9 +3,9 @@ import shutil
 import sys
 
 import pytest
-from browsers import program, texts_of, type_into
+from browsers import texts_of, type_into
 from selenium.webdriver import Keys
-from servers import run, serving, wait_for
+from servers import program, run, serving, wait_for
 
 KEY = "play-key"
 TEXT = "😀 <script>document.title='ran'</script> it's \"$(touch ran)\" 👨‍👩‍👧 tasty soup\n酸菜鱼 \\"
