@@ -27,11 +27,12 @@ FROM dependencies AS cpu-packages
 RUN sed -i 's/^onnxruntime-gpu/onnxruntime/' cpu.txt \
     && /opt/fenlei/bin/pip install --requirement cpu.txt
 COPY --from=wheel /wheel /wheel
-# Serving needs neither pip, nor jieba's tagging models, nor the libraries' own tests.
+# Serving needs neither pip, nor jieba's tagging models, nor ONNX Runtime's tools and C library.
 RUN /opt/fenlei/bin/pip install --no-deps /wheel/*.whl \
     && /opt/fenlei/bin/pip uninstall --yes setuptools pip \
     && cd /opt/fenlei/lib/python3*/site-packages \
     && rm -r jieba/analyse jieba/lac_small jieba/posseg \
+    && rm -r onnxruntime/transformers onnxruntime/quantization onnxruntime/capi/libonnxruntime.so.* \
     && find numpy -name tests -prune -exec rm -r {} +
 
 FROM wheel AS training

@@ -1,4 +1,4 @@
-"""Speed with large files: reading them, and `fenlei predict`."""
+"""Speed with large files: reading them, `fenlei predict`, and large requests."""
 
 import csv
 import os
@@ -10,7 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import psutil
+import uvloop
 import xlsxwriter
+from load import Client, request
+from servers import serving
 from speed_bench import HEADLINES, Bench, print_table, read
 from timing import time_python
 
@@ -92,5 +95,17 @@ def large_files(bench: Bench) -> None:
                 count,
                 *_predict(model, path, bench.cores[:cores], bench.device),
             )
-    os.sync()
+    texts = source.texts[:2048]
+    for cores in (1, 2):
+        os.sched_setaffinity(0, bench.cores[:cores])
+        with serving(["fenlei", "serve", str(model), "--device", bench.device]) as server:
+            tally = uvloop.run(
+                Client(server.port).repeat(request("/classify", {"texts": texts}), 1, 3)
+            )
+        add(
+            f"`/classify`, 2,048 texts at a time, {cores} core{'s' * (cores > 1)}",
+            len(texts) * tally.counts[200],
+            sum(tally.waits[200]),
+        )
+    os.sched_setaffinity(0, bench.cores[:1])
     print_table(*table)

@@ -105,12 +105,14 @@ async def soak(server: Server, bench: Bench, root: Path, seconds: float, swaps: 
     async def swap() -> None:
         for number in range(swaps + 1):
             await asyncio.to_thread(models[number % 2].save, root / "live", overwrite=True)
-            while (
-                models[number % 2].version.encode()
-                not in (await client.send(request("/models"), Tally()))[1]
-            ):
+            probe, version = (
+                request("/classify", {"text": "", "model": "live"}),
+                models[number % 2].version,
+            )
+            while version.encode() not in (await client.send(probe, Tally()))[1]:
                 await asyncio.sleep(0.05)
             has_model.set()
+            await asyncio.sleep(0.6)
             memory.append(megabytes(server))
 
     async def call() -> None:

@@ -4,7 +4,6 @@
 """
 
 import json
-import os
 import re
 import sys
 import tomllib
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from encoders import cache_encoder
+from pages import assert_shown, blocks, shell
 from samples import write_reviews
 from servers import run, serving
 
@@ -20,35 +20,16 @@ from fenlei_training.pretrained.fetching import MULTILINGUAL
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page):
-    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
-
-
-def shell(script, cwd, **variables):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = run("-ec", script, program=["sh"], cwd=cwd, PATH=path, no_proxy="*", **variables)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
-
-
-def assert_shown(actual, shown):
-    """The docs round numbers, and may leave fields out."""
-    if isinstance(shown, dict):
-        for name, value in shown.items():
-            assert_shown(actual[name], value)
-    elif isinstance(shown, list):
-        for pair in zip(actual, shown, strict=True):
-            assert_shown(*pair)
-    else:
-        assert actual == (pytest.approx(shown, abs=0.006) if isinstance(shown, float) else shown)
+# test_how_tos.py runs these, on models of their own.
+HOW_TOS = ("tutorial", "several-labels", "moderation", "retraining")
 
 
 def test_every_curl_example_gets_the_answer_shown(tmp_path):
     checked = 0
     with serving() as server:
         for page in PAGES:
+            if page.stem in HOW_TOS:
+                continue
             found = blocks(page)
             for at, (kind, script) in enumerate(found):
                 if kind == "sh" and script.startswith("curl"):
@@ -67,10 +48,10 @@ def test_the_readme_leads_from_a_table_to_a_served_model(tmp_path, tiny_encoder)
     assert "accuracy 100.0% on 40 rows" in shell(commands, tmp_path, HF_HOME=str(tmp_path / "hub"))
     assert len((tmp_path / "labelled.csv").read_text("utf-8").splitlines()) == 41
     for page in (PAGES[0], ROOT / "docs/commands.md"):
-        (code,) = [code for kind, code in blocks(page) if kind == "python"]
-        assert run("-c", code, program=[sys.executable], cwd=tmp_path).stdout.startswith(
-            "delivery "
-        )
+        for code in (code for kind, code in blocks(page) if kind == "python"):
+            done = run("-c", code, program=[sys.executable], cwd=tmp_path)
+            assert done.stdout.startswith("delivery "), done.stderr
+    (tmp_path / "models/from-notebook").rename(tmp_path / "from-notebook")
     with serving(cwd=tmp_path) as server:
         reply = server.ask("/classify", text="酸菜鱼很好吃")
         assert (reply["model"], reply["label"]) == ("reviews", "food")

@@ -178,6 +178,9 @@ def test_pipelined_and_continued_requests_and_those_that_hang_up(impatient):
     request = HEAD + b"Content-Length: 16\r\n\r\n" + body
     for _ in range(20):
         raw(impatient, request).close()
+    many = json.dumps({"texts": ["tasty soup " * 40] * 2000}).encode()
+    with raw(impatient, HEAD, b"Content-Length: %d\r\n\r\n" % len(many), many):
+        wait_for(lambda: metrics_of(impatient.client.get("/metrics").text)[("queue_size",)])
     last = HEAD + b"Connection: close\r\nExpect: 100-continue\r\nContent-Length: 16\r\n\r\n"
     with raw(impatient, last) as connection:
         assert connection.recv(99).startswith(b"HTTP/1.1 100")
@@ -259,7 +262,7 @@ def test_sigterm_under_load_answers_every_accepted_request(models_folder):
                     statuses.append(server.post("/classify", text="soup " * repeats).status_code)
                 except httpx.ConnectError:
                     return statuses
-                except httpx.ReadError:  # Still in the system's backlog when the port closed.
+                except httpx.ReadError:  # It connected in the instant in which the port closed.
                     assert server.process.wait(30) == 0
                     return statuses
 

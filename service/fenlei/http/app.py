@@ -36,7 +36,7 @@ def create_app(
     key: bytes | None,
     is_stopping: Callable[[], bool],
 ) -> ASGIApp:
-    queue, bodies = Queue(limits), Bodies(limits)
+    queue, bodies = Queue(limits), Bodies(models, limits)
     metrics = Metrics(models, queue)
     api = FastAPI(
         title="fenlei",

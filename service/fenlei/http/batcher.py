@@ -12,6 +12,8 @@ from fenlei.results import Result
 
 # A request's texts, question and size, when it came, and where its results go.
 _Waiting = tuple[list[str], Question, int, float, asyncio.Future[list[Result]]]
+_FULL_CROWD = 64
+_LONGEST_STINT = 0.02  # seconds
 
 
 class Batcher:
@@ -37,14 +39,30 @@ class Batcher:
         return future
 
     async def _drain(self) -> None:
+        paused_at = self._waiting[0][3]
         try:
             while self._waiting:
-                for question, batch in self._take().items():
-                    await self._answer(question, batch)
+                await self._let_others_join()
+                # As long as the rest of the loop has just had, or refusals would crowd out answers.
+                now = perf_counter()
+                deadline = now + min(now - paused_at, _LONGEST_STINT)
+                while True:
+                    for question, batch in self._take().items():
+                        await self._answer(question, batch)
+                    if not self._waiting or (paused_at := perf_counter()) > deadline:
+                        break
                 if self._waiting:
                     await asyncio.sleep(0)
         finally:
             self._draining = None
+
+    async def _let_others_join(self) -> None:
+        """In a crowd, more are being read even now, and a larger batch costs each of them less."""
+        count = 1
+        while count < len(self._waiting) < _FULL_CROWD:
+            count = len(self._waiting)
+            for _ in range(2):  # One round reads a request, and the next brings it here.
+                await asyncio.sleep(0)
 
     def _take(self) -> dict[Question, list[_Waiting]]:
         batches, room = defaultdict(list), self._most_characters

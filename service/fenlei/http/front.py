@@ -58,8 +58,8 @@ class Front:
             if not may_pass:
                 raise unauthorized()
             reply = await route.answer(call)
-        except asyncio.CancelledError as cancelled:
-            if HUNG_UP not in cancelled.args or task is None:
+        except asyncio.CancelledError:
+            if HUNG_UP not in scope or task is None:
                 raise
             task.uncancel()
             return None

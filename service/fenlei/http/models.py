@@ -9,6 +9,7 @@ from fenlei.errors import ModelError, listed, quoted
 from fenlei.http.errors import RequestError
 from fenlei.http.metrics import ModelMetrics
 from fenlei.http.served import ServedModel
+from fenlei.http.turns import Turn
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +25,7 @@ class LoadedModels:
         self.failures: dict[str, ModelError] = {}
         self.default: str | None = None
         self._max_wait = max_wait
-        self._turn = asyncio.Lock()
+        self._turn = Turn()
 
     def add(self, model: Classifier) -> None:
         old = self.served.get(model.name)

@@ -10,9 +10,11 @@ from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 from fenlei.http.errors import RequestError
 
 # A handler may put its task under this key of the scope, to be cancelled for these reasons.
+# The first is a key of the scope too, since nested tasks can lose a cancellation's reason.
 TASK = "fenlei.task"
 HUNG_UP, STALLED = "the caller hung up", "the body stalled"
 
+_FINAL_HEADS = (b"HTTP/1.1 2", b"HTTP/1.1 4")
 _MOST_HEAD_BYTES = 65_536
 # At a stop, a connection that has just been made gets this long to send its request.
 _LAST_CHANCE_SECONDS = 0.5
@@ -27,7 +29,7 @@ class _JoiningTransport:
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        if self._head or not data.startswith(b"HTTP/1.1 200"):
+        if self._head or not data.startswith(_FINAL_HEADS):
             data, self._head = self._head + data, b""
             self._transport.write(data)
         else:
@@ -57,9 +59,14 @@ class Connection(HttpToolsProtocol):
         self._head_bytes = 0
         # When the last request began, or its reply was written.
         self._since = monotonic()
+        self._unsent = 0
+        if self.server_state.lame_duck:
+            self.loop.call_later(self.config.timeout_lame_duck, self.shutdown)
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
+        if self.cycle:
+            self.cycle.scope[HUNG_UP] = True  # type: ignore[literal-required]
         self._cancel(HUNG_UP)
 
     def data_received(self, data: bytes) -> None:
@@ -103,7 +110,7 @@ class Connection(HttpToolsProtocol):
         if waited <= timeout:
             return
         if unsent := self.transport.get_write_buffer_size():
-            if unsent == getattr(self, "_unsent", None):  # Its caller has stopped reading.
+            if unsent == self._unsent:  # Its caller has stopped reading.
                 self.transport.abort()
             self._unsent, self._since = unsent, now
         elif self._is_receiving and not self.pipeline:

@@ -7,7 +7,7 @@ from typing import ClassVar
 import orjson
 from starlette.types import Receive
 
-from fenlei.http.admission import SMALL_REQUEST, Queue, check_question, measure_request, overloaded
+from fenlei.http.admission import Queue, check_question, measure_request
 from fenlei.http.bodies import Bodies
 from fenlei.http.errors import RequestError
 from fenlei.http.limits import Limits
@@ -19,8 +19,6 @@ from fenlei.questions import Question
 from fenlei.results import Result
 
 _ONE_OF = """Give exactly one of 'text' and 'texts', such as {"text": "..."}."""
-# A character takes at most this many bytes in JSON, as an escaped pair of surrogates.
-_MOST_BYTES_A_CHARACTER = 12
 
 
 class Call:
@@ -45,13 +43,6 @@ class TextRoute:
     async def answer(self, call: Call) -> bytes:
         raise NotImplementedError
 
-    def _refuse_early(self, size: int) -> None:
-        """Under overload, refusing a body unread leaves more time for those that are taken."""
-        is_large = size > _MOST_BYTES_A_CHARACTER * SMALL_REQUEST
-        is_plain = 0 < size <= SMALL_REQUEST or (is_large and size <= self._limits.max_body_bytes)
-        if is_plain and self._models.are_full(is_large):
-            raise overloaded()
-
     async def _ask(
         self,
         model: ServedModel,
@@ -74,7 +65,6 @@ class Classify(TextRoute):
     schema: ClassVar[type[ClassifyRequest]] = ClassifyRequest
 
     async def answer(self, call: Call) -> bytes:
-        self._refuse_early(call.declared_bytes)
         body = await self._bodies.read(call.receive, call.declared_bytes)
         request = parse_request(self.schema, body, self._limits)
         del body
@@ -100,7 +90,6 @@ class Predict(TextRoute):
     path, name = "/predict/", "/predict"
 
     async def answer(self, call: Call) -> bytes:
-        self._refuse_early(call.declared_bytes)
         body = await self._bodies.read(call.receive, call.declared_bytes)
         request = parse_request(PredictRequest, body, self._limits)
         del body

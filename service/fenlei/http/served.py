@@ -1,6 +1,5 @@
 """Takes requests through one version of one model."""
 
-import asyncio
 from collections.abc import Callable
 
 from fenlei.classifier import Classifier
@@ -8,7 +7,7 @@ from fenlei.http.admission import SMALL_REQUEST, overloaded
 from fenlei.http.batcher import Batcher
 from fenlei.http.lanes import Lane
 from fenlei.http.metrics import ModelMetrics
-from fenlei.http.turns import Turns
+from fenlei.http.turns import Turn, Turns
 from fenlei.questions import Question
 from fenlei.results import Result
 
@@ -19,7 +18,7 @@ _ATTENTION_COST = 2
 
 class ServedModel:
     def __init__(
-        self, classifier: Classifier, metrics: ModelMetrics, turn: asyncio.Lock, max_wait: float
+        self, classifier: Classifier, metrics: ModelMetrics, turn: Turn, max_wait: float
     ) -> None:
         self.classifier = classifier
         self.metrics = metrics

@@ -8,7 +8,9 @@ import signal
 import socket
 import sys
 from collections.abc import Callable, Coroutine
+from functools import partial
 from types import FrameType
+from typing import Any
 
 import uvicorn
 
@@ -30,7 +32,15 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         self._running = [asyncio.create_task(chore()) for chore in self.chores]
-        await super().startup(sockets)
+        if sys.platform == "win32":
+            return await super().startup(sockets)
+        from fenlei.http.accepting import Acceptor
+
+        await super().startup([])
+        make = partial(Connection, self.config, self.server_state, self.lifespan.state)
+        acceptors: list[Any] = [Acceptor(each, make) for each in sockets or []]
+        self.servers = acceptors
+        return None
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # Uvicorn would raise the signal again once drained; a stop that was asked for exits with 0.
@@ -44,7 +54,7 @@ def listen(host: str, port: int) -> socket.socket:
     """Take the port. Callers that come while the models load wait for their answer."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server((host, port), family=family, backlog=2048)
+        listener = socket.create_server((host, port), family=family, backlog=4096)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
         raise SettingError(

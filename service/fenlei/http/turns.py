@@ -2,7 +2,8 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from time import perf_counter
 from typing import TypeVar
 
@@ -17,14 +18,31 @@ from fenlei.results import Result
 from fenlei.windows import slice_by_length, slice_texts
 
 _T = TypeVar("_T")
-_TURN_SECONDS = 0.002
+# A turn lasts this share of the time that others have just had, within these bounds.
+_TURN_SHARE, _SHORTEST_TURN, _LONGEST_TURN = 0.25, 0.002, 0.02
 # While the engine has one slice, the event loop prepares the next.
 _SLICES_AT_ONCE = 3
 
 
+class Turn:
+    """All models share one: the event loop takes one step of large work at a time."""
+
+    def __init__(self) -> None:
+        self._lock = asyncio.Lock()
+
+    @asynccontextmanager
+    async def take(self) -> AsyncIterator[float]:
+        """Gives the time at which the turn ends."""
+        async with self._lock:
+            started = perf_counter()
+            for _ in range(2):
+                await asyncio.sleep(0)
+            now = perf_counter()
+            yield now + min(_LONGEST_TURN, max(_SHORTEST_TURN, _TURN_SHARE * (now - started)))
+
+
 class Turns:
-    def __init__(self, model: Classifier, metrics: ModelMetrics, turn: asyncio.Lock) -> None:
-        """All models share `turn`: the event loop takes one step of large work in each round."""
+    def __init__(self, model: Classifier, metrics: ModelMetrics, turn: Turn) -> None:
         self._model = model
         self._metrics = metrics
         self._turn = turn
@@ -53,9 +71,7 @@ class Turns:
     ) -> _T:
         steps, outputs = self._model.steps(texts, question, self._metrics.count_ids), None
         while True:
-            async with self._turn:
-                await asyncio.sleep(0)
-                deadline = perf_counter() + _TURN_SECONDS
+            async with self._turn.take() as deadline:
                 try:
                     run = steps.send(outputs)
                     while run is None and perf_counter() < deadline:

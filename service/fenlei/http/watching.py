@@ -1,8 +1,10 @@
 """Loads models from their folders, at the start and whenever those change."""
 
 import asyncio
+import ctypes
 import logging
 import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -28,17 +30,17 @@ _SECONDS_TO_RETRY = 60
 
 def find_models(folder: Path) -> list[Path]:
     """The folder itself if it is a model, else the models in it."""
-    return [folder] if holds_model(folder) else list(filter(holds_model, _folders_in(folder)))
+    return [folder] if holds_model(folder) else list(filter(_may_hold_model, _folders_in(folder)))
 
 
 def _folders_in(folder: Path) -> list[Path]:
     inside = sorted(folder.iterdir()) if folder.is_dir() else []
-    # One that we may not enter, such as lost+found, is not meant for us.
-    return [
-        each
-        for each in inside
-        if each.name[0] != "." and os.access(each / ".", os.X_OK) and each.is_dir()
-    ]
+    return [each for each in inside if each.is_dir() and not each.name.startswith((".", "lost+"))]
+
+
+def _may_hold_model(folder: Path) -> bool:
+    """A folder that we may not enter is reported, as a model that cannot be loaded."""
+    return folder.is_dir() and (not os.access(folder, os.R_OK | os.X_OK) or holds_model(folder))
 
 
 class _Look(NamedTuple):
@@ -56,11 +58,17 @@ def _look(folder: Path) -> _Look:
     return _Look(marks.get(MANIFEST), marks, time.monotonic() // _SECONDS_TO_RETRY)
 
 
+def _give_back_memory() -> None:
+    """glibc keeps what loading and old versions have freed, more of it with each swap."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
+
+
 class Watcher:
     def __init__(self, models: LoadedModels, device: str, threads: int | None) -> None:
         self._models, self._device, self._threads = models, device, threads
         self._roots: list[Path] = []
-        self._is_one_model = False
+        self._is_one_model = self._has_loaded = False
         # For each name, what its folder looked like when it was last tried, and when it was seen.
         self._tried: dict[str, _Look] = {}
         self._seen_at: dict[str, float] = {}
@@ -98,6 +106,9 @@ class Watcher:
 
     async def _catch_up(self) -> None:
         looked_at = time.monotonic()
+        if self._has_loaded:  # By now, requests have let go of the old version.
+            await asyncio.to_thread(_give_back_memory)
+            self._has_loaded = False
         for path in await asyncio.to_thread(self._changed):
             try:
                 self._apply(path, await asyncio.to_thread(self._load, path))
@@ -120,8 +131,8 @@ class Watcher:
         """A served model's folder counts while it holds anything: it may be half copied."""
         for root in self._roots:
             for path in [root] if self._is_one_model else _folders_in(root):
-                is_known = path.name in self._tried and path.is_dir() and any(path.iterdir())
-                if is_known or holds_model(path):
+                is_known = path.name in self._tried and path.is_dir()
+                if _may_hold_model(path) or (is_known and any(path.iterdir())):
                     yield path
 
     def _is_new(self, name: str, look: _Look) -> bool:
@@ -137,9 +148,11 @@ class Watcher:
             model = Classifier.load(path, self._device, self._threads)
         except ModelError as error:
             return error
-        except (OSError, MemoryError) as error:
-            return ModelError(f"{quoted(path)} cannot be loaded: {error!r}.")
-        self._device = model.device
+        except DeviceError:
+            raise
+        except Exception as error:  # Whatever it is, the other models must go on.
+            return ModelError(f"{quoted(path)} cannot be loaded: {quoted(error, 200)}.")
+        self._device, self._has_loaded = model.device, True
         return model
 
     def _apply(self, path: Path, loaded: Classifier | ModelError) -> None:

@@ -6,11 +6,12 @@ from fenlei.report.markup import Markup, tag
 from fenlei.tables.scoring import ScoreBin
 
 _Point = tuple[float, float]
+_FEWEST_ROWS_A_POINT = 5
 _LEFT, _TOP, _WIDTH, _HEIGHT = 48, 28, 270, 170
 
 
 def calibration_chart(bins: list[ScoreBin]) -> Markup:
-    points = [(each.score, each.right) for each in bins]
+    points = [(each.score, each.right) for each in bins if each.rows >= _FEWEST_ROWS_A_POINT]
     return _chart("Share that is right", "score", points, (0, 0), (1, 1), has_diagonal=True)
 
 

@@ -1,4 +1,4 @@
-"""The one reader of users' tables. It tells formats by their content, not by their names."""
+"""The one reader of users' tables. It tells formats by their content."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,11 +28,12 @@ def open_table(path: Path, columns: Columns, may_be_plain: bool = False) -> Iter
         if may_be_plain and path == STANDARD_INPUT:
             yield by_line.read_plain(Lines(file, name_of(path)))
         else:
-            is_txt = ".txt" in map(str.lower, path.suffixes)
-            yield _read(file, name_of(path), columns, may_be_plain and is_txt)
+            yield _read(file, path, columns, may_be_plain)
 
 
-def _read(file: IO[bytes], where: str, columns: Columns, may_be_plain: bool) -> Table:
+def _read(file: IO[bytes], path: Path, columns: Columns, may_be_plain: bool) -> Table:
+    where, suffixes = name_of(path), {each.lower() for each in path.suffixes[-2:]}
+    may_be_plain &= ".txt" in suffixes
     mark = file.read(4)
     if mark in _WORKBOOK_MARKS:
         return read_workbook(file, where, columns)
@@ -40,7 +41,7 @@ def _read(file: IO[bytes], where: str, columns: Columns, may_be_plain: bool) -> 
         return read_parquet(file, where)
     lines = Lines(file, where)
     first = next((line for line in lines if line.strip()), "")
-    if by_line.is_json(first):
+    if by_line.is_json(first) or (first and suffixes & {".json", ".jsonl"}):
         return by_line.read_json(lines, is_array=first.lstrip().startswith("["))
     if by_line.is_fasttext(first):
         return by_line.read_fasttext(lines)

@@ -21,7 +21,7 @@ const PHRASES = {
   },
 };
 const EXAMPLES = {
-  "banking-en": "I was charged twice for the same coffee ☕",
+  "banking-en": "The machine swallowed my card and gave me no cash",
   "papers-zh": "2型糖尿病患者血糖控制的临床观察",
 };
 const TYPING_PAUSE_MS = 250;
