@@ -51,7 +51,7 @@ class Decider:
 
     def scores(self, logits: Floats) -> Floats:
         if self.is_multi:
-            return np.reciprocal(1 + np.exp(-logits.clip(-80, 80)))
+            return np.asarray(1 / (1 + np.exp(-logits.clip(-80, 80))), np.float32)
         odds: Floats = np.exp(logits - np.maximum.reduce(logits, 1, keepdims=True))
         odds /= np.add.reduce(odds, 1, keepdims=True)
         return odds

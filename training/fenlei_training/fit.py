@@ -47,8 +47,6 @@ class Fitted:
     # Calibrated, and taken before any training on those rows.
     dev_logits: Tensor | None = None
     trained_on_dev: bool = False
-    # What each recall that was asked for costs, in words.
-    advice: list[str] = field(default_factory=list)
 
 
 class Trainer:

@@ -15,7 +15,7 @@ from fenlei.classifier import Classifier
 from fenlei.cores import usable_cores
 from fenlei.decisions import Decider
 from fenlei.devices import has_nvidia_gpu
-from fenlei.errors import DataError, DeviceError, listed
+from fenlei.errors import DataError, DeviceError
 from fenlei.report import write_report
 from fenlei.tables.labelled import Labelled
 from fenlei.tables.scoring import Figures, evaluate, measure_results
@@ -29,7 +29,7 @@ from fenlei_training.pretrained.fetching import default_encoder, fetch_encoder
 from fenlei_training.saving import stage_model
 from fenlei_training.settings import Settings
 from fenlei_training.sizing import with_sizes
-from fenlei_training.thresholds import check_recalls, choose_thresholds, describe_recall
+from fenlei_training.thresholds import check_recalls, set_thresholds
 from fenlei_training.vocabulary import spell_words
 
 logger = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ def train_model(
         f"{len(inputs.vocabulary):,} words"
     )
     fitted = _fit(plan, settings, inputs, device)
-    thresholds = _choose_thresholds(fitted, inputs, plan.recalls)
+    thresholds, costs = set_thresholds(fitted.dev_logits, inputs, plan.recalls)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         manifest, files = stage_model(
             Path(scratch),
@@ -105,7 +105,7 @@ def train_model(
         "seconds": round(time.perf_counter() - started, 1),
         "best_epoch": fitted.best_epoch,
         "epochs": [asdict(epoch) for epoch in fitted.epochs],
-        "recalls": fitted.advice,
+        "recalls": costs,
         **fitted.notes,
         **{
             split: {"rows": each.rows, "accuracy": each.accuracy, "macro_f1": each.macro_f1}
@@ -145,22 +145,6 @@ def _fit(plan: Plan, settings: Settings, inputs: Inputs, device: torch.device) -
     if isinstance(settings, BlendSettings):
         return fit_blend(trainer, inputs, settings, plan.seed)
     return trainer.fit(inputs.train, inputs.dev)
-
-
-def _choose_thresholds(
-    fitted: Fitted, inputs: Inputs, recalls: Mapping[str, float]
-) -> dict[str, float]:
-    targets = inputs.task.targets(inputs.dev.labels).numpy()
-    scores = targets if fitted.dev_logits is None else inputs.task.scores(fitted.dev_logits).numpy()
-    thresholds = choose_thresholds(inputs.task, inputs.labels, scores, targets, recalls)
-    if inputs.task.name == "single-label" and (rare := sorted(thresholds.keys() - recalls.keys())):
-        logger.info("Rare labels get a threshold, so that they are found: %s", listed(rare))
-    for label, recall in recalls.items():
-        at = inputs.labels.index(label)
-        fitted.advice.append(
-            describe_recall(label, recall, thresholds[label], scores[:, at], targets[:, at])
-        )
-    return thresholds
 
 
 def _estimate(fitted: Fitted, inputs: Inputs, decider: Decider) -> Figures:

@@ -6,9 +6,11 @@ from collections.abc import Mapping
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
 from fenlei.engine import Floats
 from fenlei.errors import SettingError, listed, quoted
+from fenlei_training.inputs import Inputs
 from fenlei_training.tasks import Task
 
 logger = logging.getLogger(__name__)
@@ -36,6 +38,24 @@ def check_recalls(recalls: Mapping[str, float], labels: list[str]) -> None:
             )
 
 
+def set_thresholds(
+    dev_logits: Tensor | None, inputs: Inputs, recalls: Mapping[str, float]
+) -> tuple[dict[str, float], list[str]]:
+    """The thresholds, and in words what each recall that was asked for costs."""
+    task, labels = inputs.task, inputs.labels
+    check_recalls(recalls, labels)
+    targets = task.targets(inputs.dev.labels).numpy()
+    scores = targets if dev_logits is None else task.scores(dev_logits).numpy()
+    thresholds = choose_thresholds(task, labels, scores, targets, recalls)
+    if task.name == "single-label" and (rare := sorted(thresholds.keys() - recalls.keys())):
+        logger.info("Rare labels get a threshold, so that they are found: %s", listed(rare))
+    return thresholds, [
+        _describe_recall(label, recalls[label], thresholds[label], scores[:, at], targets[:, at])
+        for at, label in enumerate(labels)
+        if label in recalls
+    ]
+
+
 def choose_thresholds(
     task: Task, labels: list[str], scores: Floats, targets: Floats, recalls: Mapping[str, float]
 ) -> dict[str, float]:
@@ -53,7 +73,7 @@ def choose_thresholds(
     return thresholds
 
 
-def describe_recall(
+def _describe_recall(
     label: str, recall: float, threshold: float, scores: Floats, truth: Floats
 ) -> str:
     chosen, rows = scores >= threshold, int(truth.sum())
