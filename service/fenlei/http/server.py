@@ -99,7 +99,7 @@ def run_server(
         lambda: sweep(server.server_state.connections, limits.body_timeout),
     ]
     # An engine's thread needs the interpreter for a moment between two runs.
-    sys.setswitchinterval(0.001)
+    sys.setswitchinterval(0.0002)
     # What is loaded now lives as long as the process: the collector need not walk it again.
     gc.freeze()
     # Requests in flight would set off a collection every few of them, to find nothing.

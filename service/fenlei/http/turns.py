@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from fenlei.classifier import Classifier
+from fenlei.classifier import Classifier, Steps
 from fenlei.engine import Outputs, Run
 from fenlei.http.metrics import ModelMetrics
 from fenlei.http.running import Runner
@@ -53,12 +53,14 @@ class Turns:
         self, texts: list[str], question: Question, finish: Callable[[list[Result]], _T]
     ) -> list[_T]:
         """What `finish` makes of each slice's results, which need not be kept."""
+        # One slice is tokenized at a time, so that the engine has the first one early.
+        tokenizing = asyncio.Lock()
         if len(slices := slice_texts(texts, self._share)) == 1:
-            return [await self._work(texts, question, finish)]
+            return [await self._work(texts, question, finish, tokenizing)]
         finished, started = [], deque[asyncio.Task[_T]]()
         try:
             for part in slices:
-                started.append(asyncio.create_task(self._work(part, question, finish)))
+                started.append(asyncio.create_task(self._work(part, question, finish, tokenizing)))
                 if len(started) == _SLICES_AT_ONCE:
                     finished.append(await started.popleft())
             return finished + await asyncio.gather(*started)
@@ -67,19 +69,35 @@ class Turns:
                 task.cancel()
 
     async def _work(
-        self, texts: list[str], question: Question, finish: Callable[[list[Result]], _T]
+        self,
+        texts: list[str],
+        question: Question,
+        finish: Callable[[list[Result]], _T],
+        tokenizing: asyncio.Lock,
     ) -> _T:
-        steps, outputs = self._model.steps(texts, question, self._metrics.count_ids), None
+        steps = self._model.steps(texts, question, self._metrics.count_ids)
+        async with tokenizing:
+            outcome = await self._advance(steps, None)
+        while isinstance(outcome, Run):
+            outcome = await self._advance(steps, await self._run_in_shares(outcome))
+        self._metrics.count_results(outcome)
+        return finish(outcome)
+
+    async def _advance(
+        self, steps: Steps[list[Result]], outputs: Outputs | None
+    ) -> Run | list[Result]:
+        """To the engine's next run, or to the end."""
         while True:
             async with self._turn.take() as deadline:
                 try:
-                    run = steps.send(outputs)
+                    run, outputs = steps.send(outputs), None
                     while run is None and perf_counter() < deadline:
                         run = next(steps)
                 except StopIteration as end:
-                    self._metrics.count_results(end.value)
-                    return finish(end.value)
-            outputs = run and await self._run_in_shares(run)
+                    results: list[Result] = end.value
+                    return results
+            if run is not None:
+                return run
 
     async def _run_in_shares(self, run: Run) -> Outputs:
         """Between two shares, other large requests have theirs."""
