@@ -24,6 +24,12 @@ NAMES = {
     "model2vec": "model2vec",
     "minilm": "MiniLM, fine-tuned",
 }
+# Where a name would run into its neighbour's.
+LABEL_PLACES = {
+    NAMES["best"]: ((-7, -3), "right"),
+    NAMES["blend"]: ((0, -14), "center"),
+    NAMES["svm"]: ((-7, -3), "right"),
+}
 
 
 def rates_on(
@@ -41,8 +47,7 @@ def draw(points: dict[str, tuple[float, float]], path: Path) -> None:
     figure, axes = pyplot.subplots(figsize=(7, 4), layout="constrained")
     for name, point in points.items():
         axes.scatter(*point, color="#c0392b" if name.startswith("fenlei") else "#555555")
-        left = name.endswith("best")
-        offset, side = ((-7, -3), "right") if left else ((7, -3), "left")
+        offset, side = LABEL_PLACES.get(name, ((7, -3), "left"))
         axes.annotate(name, point, offset, textcoords="offset points", ha=side, fontsize=9)
     axes.set(xscale="log", xlabel="texts per second on one core", ylabel="mean accuracy, %")
     axes.set_xlim(right=8 * max(rate for rate, _ in points.values()))

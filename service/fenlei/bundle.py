@@ -58,6 +58,8 @@ class Manifest(BaseModel):
     seed: int
     method: Method
     has_matrix: bool = False
+    # Whether a token costs far more than its look-ups, so that padding is worth avoiding.
+    is_heavy: bool = False
     labels: list[str] = Field(min_length=2)
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
     tokenizer: TokenizerSettings

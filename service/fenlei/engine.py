@@ -26,6 +26,8 @@ Floats = NDArray[np.float32]
 _MOST_TOKENS: dict[Device, int] = {"cpu": 1024, "cuda": 32768}
 # Starting another run costs about as much as this many tokens of padding.
 _MOST_PADDING: dict[Device, int] = {"cpu": 512, "cuda": 8192}
+# On a CPU, a heavy network's token costs about this many of a light one's.
+_HEAVY_TOKEN = 8
 # Enough text for several full runs, among which like lengths can be found.
 _SLICE_CHARACTERS: dict[Device, int] = {"cpu": 32768, "cuda": 524288}
 # With fewer runs for each thread, waking it costs more than it gains.
@@ -88,6 +90,9 @@ class Engine:
     ) -> None:
         self.device = device
         self.slice_characters = _SLICE_CHARACTERS[device]
+        self._most_padding = _MOST_PADDING[device] // (
+            _HEAVY_TOKEN if manifest.is_heavy and device == "cpu" else 1
+        )
         self._threads = threads if device == "cpu" else 1
         self._helpers = ThreadPoolExecutor(max(1, self._threads - 1), "helper")
         self._label_count, self._last_id = len(manifest.labels), words - 1
@@ -114,7 +119,7 @@ class Engine:
 
     def run(self, run: Run) -> Outputs:
         job, windows, aims = run
-        lengths, most_padding = list(map(len, windows)), _MOST_PADDING[self.device]
+        lengths, most_padding = list(map(len, windows)), self._most_padding
         padded = len(lengths) * max(lengths, default=0)
         if 0 < padded <= min(_MOST_TOKENS[self.device], sum(lengths) + most_padding):
             return self._run_padded(job, windows, aims)

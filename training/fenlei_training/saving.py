@@ -11,6 +11,7 @@ from fenlei_training.export.parity import check_parity
 from fenlei_training.export.served import Served
 from fenlei_training.fit import Fitted
 from fenlei_training.inputs import Inputs
+from fenlei_training.layers.recurrence import Recurrence
 from fenlei_training.tasks import MultiLabel
 
 # Fixed texts, so that a model's folder holds none of its user's.
@@ -44,6 +45,8 @@ def stage_model(
         tables=exported.tables,
         graphs=exported.graphs,
         has_matrix=exported.has_matrix,
+        is_heavy=exported.has_matrix
+        or any(isinstance(each, Recurrence) for each in served.modules()),
         **fields,
     )
     files = {**exported.files, manifest.vocabulary: words, manifest.fingerprints: fingerprints}
