@@ -45,7 +45,8 @@ class Classifier:
         folder = Path(folder)
         manifest = read_manifest(folder)
         words = read_words(folder, manifest)
-        model = cls(folder, manifest, words, start_engine(folder, manifest, words, device, threads))
+        engine = start_engine(folder, manifest, len(words), device, threads)
+        model = cls(folder, manifest, words, engine)
         if any(model.encode(probe.text) != probe.ids for probe in manifest.probes):
             raise ModelError(
                 f"The model in {quoted(folder)} was trained with a tokenizer that splits texts "

@@ -38,8 +38,10 @@ class Decider:
             results = self._rank(joined, top_k)
             if thresholds or self._has_thresholds:
                 limits = self._with(thresholds) if thresholds else self._thresholds
-                choose = self._choose_several if self.is_multi else self._choose_one
-                results = choose(results, self.scores(joined), limits, min_score)
+                if self.is_multi:
+                    results = self._choose_several(results, self.scores(joined), limits, min_score)
+                else:
+                    results = self._choose_one(results, self.scores(joined), limits)
             if min_score:
                 for result in results:
                     if result.score < min_score:
@@ -89,9 +91,7 @@ class Decider:
         top = [LabelScore(self._labels[at], odds[at] / total) for at in order]
         return Result(top[0].label, top[0].score, None, top)
 
-    def _choose_one(
-        self, results: list[Result], scores: Floats, limits: Floats, min_score: float
-    ) -> list[Result]:
+    def _choose_one(self, results: list[Result], scores: Floats, limits: Floats) -> list[Result]:
         """A label with a threshold comes first if it reaches that, and is passed over if not."""
         claims = np.where(scores < limits, -1, scores + 2 * (limits != _NO_THRESHOLD))
         chosen = claims.argmax(1)

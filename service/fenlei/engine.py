@@ -155,7 +155,7 @@ class Engine:
 
 
 def start_engine(
-    folder: Path, manifest: Manifest, words: list[str], device: str, threads: int | None
+    folder: Path, manifest: Manifest, words: int, device: str, threads: int | None
 ) -> Engine:
     """CUDA counts as working only once this model has run on it."""
     if device not in ("auto", "cuda", "cpu"):
@@ -165,14 +165,14 @@ def start_engine(
     threads = threads or usable_cores()
     if device == "cuda" or (device == "auto" and has_nvidia_gpu()):
         try:
-            return Engine(folder, manifest, len(words), "cuda", threads)
+            return Engine(folder, manifest, words, "cuda", threads)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             reason = explain_cuda_failure(error)
             if device == "cuda":
                 raise DeviceError(f"CUDA cannot be used: {reason} (or use --device cpu)") from error
             logger.warning("Using the CPU, although there is a GPU: %s", reason)
     try:
-        return Engine(folder, manifest, len(words), "cpu", threads)
+        return Engine(folder, manifest, words, "cpu", threads)
     except Exception as error:
         raise ModelError(
             f"ONNX Runtime cannot run the model in {quoted(folder)}: {quoted(error, 300)}. "

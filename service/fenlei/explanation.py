@@ -11,7 +11,7 @@ from fenlei import results
 from fenlei.bundle import Method
 from fenlei.engine import Details
 from fenlei.results import AttentionResult, Offsets, Result, Token
-from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, cut_pieces
+from fenlei.tokenizer import Tokenizer, cut_pieces
 from fenlei.tokenizer.vocabulary import Vocabulary
 
 _replace_surrogates = re.compile("[\ud800-\udfff]").sub
@@ -33,7 +33,7 @@ def locate_tokens(
     text: str, offsets: Offsets, tokenizer: Tokenizer, vocabulary: Vocabulary
 ) -> Iterator[Located]:
     offset = 0
-    for piece in cut_pieces(text) if len(text) > PIECE_CHARACTERS else [text]:
+    for piece in cut_pieces(text):
         if not piece.isascii():
             piece = _replace_surrogates("\ufffd", piece)
         words, starts, ends = tokenizer.locate(piece)

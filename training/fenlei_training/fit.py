@@ -5,6 +5,7 @@ import logging
 import math
 import random
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -98,12 +99,7 @@ class Trainer:
                 break
         for table in best.network.tables:
             table.settle()
-        windows, owners = split_all(train.texts, self._settings.window)
-        best.network.finish(
-            lambda function: self._task.join(self._for_each_window(windows, function), owners),
-            train.labels,
-            self._task,
-        )
+        best.network.finish(partial(self._for_each_text, train.texts), train.labels, self._task)
         if dev.texts:
             logits = self.logits(best.network, dev)
             best.calibration = calibrator.calibrate(logits)
@@ -194,6 +190,10 @@ class Trainer:
         """Of each window."""
         windows, _ = split_all(rows.texts, self._settings.window)
         return self._for_each_window(windows, lambda ids, lengths: network(ids, lengths).logits)
+
+    def _for_each_text(self, texts: list[list[int]], function: WindowFunction) -> Tensor:
+        windows, owners = split_all(texts, self._settings.window)
+        return self._task.join(self._for_each_window(windows, function), owners)
 
     @torch.no_grad()
     def _for_each_window(self, windows: list[list[int]], function: WindowFunction) -> Tensor:

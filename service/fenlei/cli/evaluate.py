@@ -60,13 +60,13 @@ def evaluate(
     classifier = Classifier.load(model, device, threads)
     columns = Columns(text_column or (), label_column, label_separator, single_label, sheet)
     rows = every_row = read_labelled(data, columns.for_model(classifier.manifest))
-    comparison = None
-    if against:
-        old = Classifier.load(against, device, threads)
+    old = Classifier.load(against, device, threads) if against else None
+    if old:
         rows = unseen_rows(every_row, [classifier, old])
-        comparison = compare_models(classifier, old, rows, len(every_row.texts) - len(rows.texts))
     cutoffs = measure_cutoffs(classifier, rows, label) if label is not None else []
     results = classify_labelled(classifier, rows.texts, rows.label_sets)
+    left_out = len(every_row.texts) - len(rows.texts)
+    comparison = compare_models(classifier, old, rows, results, left_out) if old else None
     figures = measure_results(rows.label_sets, results)
     logger.info("Ran on device %s", classifier.device)
     if report:

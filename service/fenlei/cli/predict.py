@@ -31,13 +31,11 @@ def predict(
     from fenlei import Classifier
     from fenlei.cores import usable_cores
     from fenlei.tables.columns import Columns
-    from fenlei.tables.files import check_output
     from fenlei.tables.predicting import predict_file
-    from fenlei.tables.writing import check_format
+    from fenlei.tables.writing import check_table_out
 
     if out:
-        check_format(out)
-        check_output(out, "--out", file, model)
+        check_table_out(out, file, model)
     classifier = Classifier.load(model, device, threads)
     columns = Columns(text_column or (), sheet=sheet).for_model(classifier.manifest)
     predict_file(classifier, file, out, columns, explain, min_score, threads or usable_cores())

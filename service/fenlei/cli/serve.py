@@ -97,7 +97,7 @@ def serve(
         max_wait=max_wait,
         body_timeout=body_timeout,
     )
-    models = LoadedModels(max_wait)
+    models = LoadedModels(limits.max_wait)
     watcher = Watcher(models, device, threads)
     with listen(host, port) as listener:
         watcher.start(folder, default_model)

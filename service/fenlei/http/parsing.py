@@ -11,13 +11,13 @@ from fenlei.http.admission import too_large
 from fenlei.http.errors import RequestError
 from fenlei.http.limits import Limits
 
-_Request = TypeVar("_Request", bound=BaseModel)
+RequestT = TypeVar("RequestT", bound=BaseModel)
 _EXAMPLE = 'Send an object such as {"text": "..."} or {"texts": ["...", "..."]}.'
 # Parsed, a value takes fifty times its bytes. Beyond its texts, no request needs this many.
 _MOST_OTHER_VALUES = 100_000
 
 
-def parse_request(schema: type[_Request], body: bytes, limits: Limits) -> _Request:
+def parse_request(schema: type[RequestT], body: bytes, limits: Limits) -> RequestT:
     most_values = limits.max_texts + _MOST_OTHER_VALUES
     if len(body) > most_values and _has_more_values(body, most_values):
         raise too_large("The body has too many values", limits.max_texts, "max-texts")
@@ -28,7 +28,7 @@ def parse_request(schema: type[_Request], body: bytes, limits: Limits) -> _Reque
         # Pydantic would spend long on one error each for many unknown fields.
         if len(fields) > len(schema.__pydantic_fields__):
             _refuse_unknown_field(schema, fields)
-        request: _Request = schema.__pydantic_validator__.validate_python(fields)
+        request: RequestT = schema.__pydantic_validator__.validate_python(fields)
     except ValidationError as error:
         _refuse_unknown_field(schema, fields)
         fault = error.errors()[0]

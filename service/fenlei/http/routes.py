@@ -12,7 +12,7 @@ from fenlei.http.bodies import Bodies
 from fenlei.http.errors import RequestError
 from fenlei.http.limits import Limits
 from fenlei.http.models import LoadedModels
-from fenlei.http.parsing import parse_request
+from fenlei.http.parsing import RequestT, parse_request
 from fenlei.http.schemas import AttentionRequest, ClassifyRequest, PredictRequest
 from fenlei.http.served import ServedModel
 from fenlei.questions import Question
@@ -43,6 +43,10 @@ class TextRoute:
     async def answer(self, call: Call) -> bytes:
         raise NotImplementedError
 
+    async def _read(self, call: Call, schema: type[RequestT]) -> RequestT:
+        body = await self._bodies.read(call.receive, call.declared_bytes)
+        return parse_request(schema, body, self._limits)
+
     async def _ask(
         self,
         model: ServedModel,
@@ -65,9 +69,7 @@ class Classify(TextRoute):
     schema: ClassVar[type[ClassifyRequest]] = ClassifyRequest
 
     async def answer(self, call: Call) -> bytes:
-        body = await self._bodies.read(call.receive, call.declared_bytes)
-        request = parse_request(self.schema, body, self._limits)
-        del body
+        request = await self._read(call, self.schema)
         text, texts = request.text, request.texts
         if (text is None) == (texts is None):
             raise RequestError("bad_field", _ONE_OF)
@@ -90,9 +92,7 @@ class Predict(TextRoute):
     path, name = "/predict/", "/predict"
 
     async def answer(self, call: Call) -> bytes:
-        body = await self._bodies.read(call.receive, call.declared_bytes)
-        request = parse_request(PredictRequest, body, self._limits)
-        del body
+        request = await self._read(call, PredictRequest)
         model = self._models.choose(call.rest_of_path)
         call.source, parameters = model.source, request.parameters
         own = "sigmoid" if model.classifier.manifest.task == "multi-label" else "softmax"

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fenlei.classifier import Classifier
 from fenlei.errors import DataError
 from fenlei.fingerprints import fingerprint, unpack_fingerprints
+from fenlei.results import Result
 from fenlei.tables.labelled import Labelled, LabelSet
 from fenlei.tables.scoring import Figures, are_right, classify_labelled, labels_of, measure
 
@@ -80,11 +81,12 @@ def unseen_rows(rows: Labelled, models: Sequence[Classifier]) -> Labelled:
     return rows.take(kept)
 
 
-def compare_models(new: Classifier, old: Classifier, rows: Labelled, left_out: int) -> Comparison:
+def compare_models(
+    new: Classifier, old: Classifier, rows: Labelled, new_results: list[Result], left_out: int
+) -> Comparison:
     truth = rows.label_sets
-    before, after = (
-        list(map(labels_of, classify_labelled(m, rows.texts, truth))) for m in (old, new)
-    )
+    before = list(map(labels_of, classify_labelled(old, rows.texts, truth)))
+    after = list(map(labels_of, new_results))
     was, now = measure(truth, before), measure(truth, after)
     intervals = _paired_intervals(Counter(zip(truth, before, after, strict=True)))
     changes: dict[bool, list[Change]] = {False: [], True: []}

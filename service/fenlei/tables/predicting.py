@@ -12,6 +12,7 @@ from fenlei.errors import listed
 from fenlei.progress import track
 from fenlei.results import AttentionResult
 from fenlei.tables.columns import Columns
+from fenlei.tables.files import STANDARD_INPUT
 from fenlei.tables.labelled import join_text
 from fenlei.tables.reading import open_table
 from fenlei.tables.scoring import labels_of
@@ -45,7 +46,7 @@ def predict_file(
     ]
     work = partial(_new_cells, explain=explain, min_score=min_score)
     with open_table(source, columns, may_be_plain=True) as table:
-        is_plain = str(source) == "-"
+        is_plain = source == STANDARD_INPUT
         text_at = [0] if is_plain else columns.find_text(table.header, table.where)
 
         def predicted() -> Iterator[list[Cells]]:

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 
 from fenlei.atomic import write_atomically
 from fenlei.errors import DataError, quoted
+from fenlei.tables.files import check_output
 from fenlei.tables.table import Typed, needs_files_extra
 
 Cells = Sequence[str | float | None]
@@ -25,11 +26,12 @@ _SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
 _EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_LARGEST_EXACT = 2**20, 2**14, 32_767, 10**15
 
 
-def check_format(path: Path) -> None:
+def check_table_out(path: Path, *inputs: Path | None) -> None:
     if path.suffix.lower() not in _SUFFIXES:
         raise DataError(f"Cannot write {quoted(path)}. End its name in {', '.join(_SUFFIXES)}.")
     if path.suffix.lower() == ".xlsx" and not find_spec("xlsxwriter"):
         raise needs_files_extra(quoted(path))
+    check_output(path, "--out", *inputs)
 
 
 def write_table(path: Path | None, header: list[str], rows: Iterable[Cells]) -> None:

@@ -24,13 +24,11 @@ def audit(
     """List likely wrong labels, duplicates and conflicts, as a sheet to correct."""
     require_training_extra()
     from fenlei.tables.columns import Columns
-    from fenlei.tables.files import check_output
     from fenlei.tables.labelled import read_labelled
-    from fenlei.tables.writing import check_format, write_table
+    from fenlei.tables.writing import check_table_out, write_table
 
     if out:
-        check_format(out)
-        check_output(out, "--out", data, test)
+        check_table_out(out, data, test)
     columns = Columns(text_column or (), label_column, label_separator, single_label, sheet)
     rows = read_labelled(data, columns)
     test_rows = read_labelled(test, rows.columns_like(columns)) if test else None

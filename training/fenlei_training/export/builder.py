@@ -60,9 +60,10 @@ class GraphBuilder:
             if needed.intersection(node.output).difference(given):
                 nodes.append(node)
                 needed.update(_inputs_of(node))
+        stored = needed.difference(given)
         return Part(
             nodes[::-1],
-            {name: each for name, each in self.constants.items() if name in needed - {*given}},
+            {name: each for name, each in self.constants.items() if name in stored},
             {name: self.tables[name] for name in given if name in needed},
             {name: self.tables.get(name) for name in outputs},
         )
