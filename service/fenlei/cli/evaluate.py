@@ -37,10 +37,12 @@ def evaluate(
         ),
     ] = None,
     text_column: options.TextColumns = None,
-    label_column: options.LabelColumn = None,
+    label_column: options.LabelColumns = None,
     label_separator: options.LabelSeparator = None,
     single_label: options.SingleLabel = False,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    no_header: options.NoHeader = False,
     device: options.Device = "auto",
     threads: options.Threads = None,
 ) -> None:
@@ -58,7 +60,9 @@ def evaluate(
     if report:
         check_report(report, data, model, against)
     classifier = Classifier.load(model, device, threads)
-    columns = Columns(text_column or (), label_column, label_separator, single_label, sheet)
+    columns = Columns(
+        text_column or (), label_column, label_separator, single_label, sheet, encoding, no_header
+    )
     rows = every_row = read_labelled(data, columns.for_model(classifier.manifest))
     old = Classifier.load(against, device, threads) if against else None
     if old:

@@ -21,10 +21,19 @@ Threads = Annotated[
 TextColumns = Annotated[
     list[str] | None,
     typer.Option(
-        "--text-column", metavar="NAME", help="The text's column. Repeat to join several."
+        "--text-column",
+        metavar="COLUMN",
+        help="The text's column, by name or number from 1. Repeat to join several.",
     ),
 ]
-LabelColumn = Annotated[str | None, typer.Option(metavar="NAME", help="The label's column.")]
+LabelColumns = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--label-column",
+        metavar="COLUMN",
+        help="The label's column, by name or number from 1. Repeat for a 0/1 column per label.",
+    ),
+]
 LabelSeparator = Annotated[
     str | None, typer.Option(metavar="MARK", help="A text has several labels, joined by this mark.")
 ]
@@ -32,6 +41,15 @@ SingleLabel = Annotated[
     bool, typer.Option("--single-label", help="Each cell is one label, even if it looks like more.")
 ]
 Sheet = Annotated[str | None, typer.Option(metavar="NAME", help="The workbook's sheet.")]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="The table's encoding, such as gbk. By default, it is detected."
+    ),
+]
+NoHeader = Annotated[
+    bool, typer.Option("--no-header", help="The first row is data. Name the columns by number.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Write a page of figures and mistakes.")

@@ -24,6 +24,8 @@ def predict(
     ] = 0,
     text_column: options.TextColumns = None,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    no_header: options.NoHeader = False,
     device: options.Device = "auto",
     threads: options.Threads = None,
 ) -> None:
@@ -37,6 +39,7 @@ def predict(
     if out:
         check_table_out(out, file, model)
     classifier = Classifier.load(model, device, threads)
-    columns = Columns(text_column or (), sheet=sheet).for_model(classifier.manifest)
+    columns = Columns(text_column or (), sheet=sheet, encoding=encoding, no_header=no_header)
+    columns = columns.for_model(classifier.manifest)
     predict_file(classifier, file, out, columns, explain, min_score, threads or usable_cores())
     logger.info("Ran on device %s", classifier.device)

@@ -48,10 +48,13 @@ class Columns:
     """How to read a table: as the user says, else as the model or the training file has it."""
 
     text: Sequence[str] = ()
-    label: str | None = None
+    # Several columns are one for each label, holding 0 or 1.
+    label: str | Sequence[str] | None = None
     separator: str | None = None
     is_single: bool = False
     sheet: str | None = None
+    encoding: str | None = None
+    no_header: bool = False
     remembered_text: Sequence[str] = ()
     remembered_label: str | None = None
     known_labels: Sequence[str] = ()
@@ -62,6 +65,15 @@ class Columns:
     def __post_init__(self) -> None:
         if self.separator == "" or (self.separator and self.is_single):
             raise SettingError("Give either --label-separator with a mark, or --single-label.")
+
+    @property
+    def named_labels(self) -> Sequence[str]:
+        return [self.label] if isinstance(self.label, str) else self.label or ()
+
+    def has_label_column(self, header: Sequence[str]) -> bool:
+        """Whether a column has a usual name for labels, or the name that the model remembers."""
+        given = (*self.named_labels, self.remembered_label or "label")
+        return not set(map(_plain, given)).union(*_LABEL_NAMES).isdisjoint(map(_plain, header))
 
     def for_model(self, manifest: Manifest) -> "Columns":
         return replace(
@@ -78,7 +90,7 @@ class Columns:
         names = set(map(_plain, row))
         roles = (
             ((*self.text, *self.remembered_text), _TEXT_NAMES),
-            ((self.label, self.remembered_label), _LABEL_NAMES),
+            ((*self.named_labels, self.remembered_label), _LABEL_NAMES),
         )
         score = 0
         for given, (best, *others) in roles:
@@ -95,7 +107,7 @@ class Columns:
         return found
 
     def find_label(self, header: Sequence[str], where: str) -> int:
-        named = [self.label] if self.label else []
+        named = self.named_labels
         remembered = [self.remembered_label] if self.remembered_label else []
         found = self._find(header, where, "label", named, remembered)
         if not found:
@@ -116,7 +128,7 @@ class Columns:
             named = remembered
         if named:
             return [_find_named(name, header, plain, where, role) for name in named]
-        taken = set(map(_plain, [self.label or ""] if role == "text" else self.text))
+        taken = set(map(_plain, self.named_labels if role == "text" else self.text))
         for group in _TEXT_NAMES if role == "text" else _LABEL_NAMES:
             if found := [at for at, name in enumerate(plain) if name in group - taken]:
                 return found if len(found) == 1 else []

@@ -23,6 +23,11 @@ class Table:
     rows: Iterator[Row]
     # For a progress bar.
     about_rows: int | None = None
+    # The header's line, or its row in a sheet. None if the file has no header row.
+    header_line: int | None = None
+    # In a workbook, rows have the sheet's own numbers, and begin at this column, counted from 0.
+    sheet: str | None = None
+    first_column: int = 0
 
 
 class Typed(str):

@@ -16,10 +16,12 @@ def audit(
         Path | None, typer.Option(metavar="FILE", help="Also find the rows that this file has too.")
     ] = None,
     text_column: options.TextColumns = None,
-    label_column: options.LabelColumn = None,
+    label_column: options.LabelColumns = None,
     label_separator: options.LabelSeparator = None,
     single_label: options.SingleLabel = False,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    no_header: options.NoHeader = False,
 ) -> None:
     """List likely wrong labels, duplicates and conflicts, as a sheet to correct."""
     require_training_extra()
@@ -29,7 +31,9 @@ def audit(
 
     if out:
         check_table_out(out, data, test)
-    columns = Columns(text_column or (), label_column, label_separator, single_label, sheet)
+    columns = Columns(
+        text_column or (), label_column, label_separator, single_label, sheet, encoding, no_header
+    )
     rows = read_labelled(data, columns)
     test_rows = read_labelled(test, rows.columns_like(columns)) if test else None
 

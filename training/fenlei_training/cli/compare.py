@@ -33,10 +33,12 @@ def compare(
     effort: training.Effort = None,
     config: training.Config = None,
     text_column: options.TextColumns = None,
-    label_column: options.LabelColumn = None,
+    label_column: options.LabelColumns = None,
     label_separator: options.LabelSeparator = None,
     single_label: options.SingleLabel = False,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    no_header: options.NoHeader = False,
     seed: training.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
@@ -50,7 +52,9 @@ def compare(
 
     if out:
         check_destination(out, overwrite)
-    columns = Columns(text_column or (), label_column, label_separator, single_label, sheet)
+    columns = Columns(
+        text_column or (), label_column, label_separator, single_label, sheet, encoding, no_header
+    )
     rows = read_labelled(data, columns)
 
     from fenlei_training.architectures import ARCHITECTURES

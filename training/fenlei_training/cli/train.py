@@ -39,10 +39,12 @@ def train(
         typer.Option(metavar="LABEL=SHARE", help="Find this share of a label's rows. Repeatable."),
     ] = None,
     text_column: options.TextColumns = None,
-    label_column: options.LabelColumn = None,
+    label_column: options.LabelColumns = None,
     label_separator: options.LabelSeparator = None,
     single_label: options.SingleLabel = False,
     sheet: options.Sheet = None,
+    encoding: options.Encoding = None,
+    no_header: options.NoHeader = False,
     vectors: Annotated[
         list[str] | None,
         typer.Option(
@@ -81,7 +83,9 @@ def train(
     if report:
         check_report(report, data, dev, test, out)
     recalls = dict(map(_parse_recall, recall or ()))
-    columns = Columns(text_column or (), label_column, label_separator, single_label, sheet)
+    columns = Columns(
+        text_column or (), label_column, label_separator, single_label, sheet, encoding, no_header
+    )
     rows = read_labelled(data, columns)
     dev_rows, test_rows = (
         read_labelled(path, rows.columns_like(columns)) if path else None for path in (dev, test)

@@ -62,7 +62,10 @@ def read_workbook(file: IO[bytes], where: str, columns: Columns) -> Table:
     rows = islice(_rows(sheets[name]), start - 1, None)
     header = header or list(map(str, next(rows)[1]))
     fitted = headers.fit_to_header(rows, len(header), where, "Give the table a header row.")
-    return Table(where, header, fitted, sheets[name].height)
+    sheet = sheets[name]
+    return Table(
+        where, header, fitted, sheet.height, None if found else start, name, sheet.start[1]
+    )
 
 
 def _check_unpacked_size(file: IO[bytes], where: str) -> None:
