@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import shutil
 import subprocess
 from contextlib import redirect_stdout
@@ -11,7 +12,7 @@ from pathlib import Path
 import onnxruntime
 
 from fenlei.bundle import Device
-from fenlei.errors import DeviceError
+from fenlei.errors import DeviceError, SettingError, quoted
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +20,33 @@ _CUDA = "CUDAExecutionProvider"
 # TF32 would make an answer depend on its batch, and the default search is slow for new shapes.
 _CUDA_OPTIONS = {"use_tf32": "0", "cudnn_conv_algo_search": "HEURISTIC"}
 _FATAL_ONLY = 4
+
+# ONNX Runtime puts the cause after a long C++ signature, and the host's name after the cause.
+_CAUSE = re.compile(r"(?:CU[A-Z]+ (?:failure|error|out of)|Failed to (?:allocate|load))[^;\n]*")
+_LONGEST_CAUSE = 300
+_MISSING_LIBRARIES = re.compile(
+    r"did not load|CPU-only|not compiled with|cannot open shared|load ?library|undefined symbol"
+    r"|sublibrary|version incompatibility",
+    re.IGNORECASE,
+)
+# The first pattern that the cause matches gives the remedy.
+_REMEDIES = {
+    r"out of memory|failed to allocate|alloc(ation)?_failed|resource allocation failed": (
+        "The GPU has too little free memory: stop other programs on it, which nvidia-smi lists"
+    ),
+    r"no kernel image|arch_mismatch|architectural feature|invalid device function": (
+        "This card is not supported: use one of compute capability 7.5 to 9.0, or 12.0"
+    ),
+    r"no CUDA.(capable|GPUs)|busy or unavailable": (
+        "The GPU is hidden or in use: check CUDA_VISIBLE_DEVICES and the output of nvidia-smi"
+    ),
+    r"driver|libcuda\.so|forward compatibility": "Install NVIDIA's driver, version 580 or later",
+}
+
+
+def check_device(name: str) -> None:
+    if name not in ("auto", "cuda", "cpu"):
+        raise SettingError(f"The device must be auto, cuda or cpu, not {quoted(name)}.")
 
 
 @cache
@@ -69,11 +97,23 @@ def _load_cuda_libraries() -> None:
     logger.debug("%s", printed.getvalue())
 
 
-def explain_cuda_failure(error: Exception) -> str:
+def explain_cuda_failure(error: Exception, libraries_remedy: str | None = None) -> str:
+    """The cause and its remedy. Missing libraries are ONNX Runtime's, unless a remedy is given."""
     if not has_nvidia_gpu():
         return "nvidia-smi finds no NVIDIA GPU. Install its driver, or give the container the GPU"
+    found = _CAUSE.search(str(error))
+    whole = " ".join((found[0] if found else str(error)).split()).rstrip(".")
+    cause = whole[:_LONGEST_CAUSE] if found else whole[-_LONGEST_CAUSE:]
+    for pattern, remedy in _REMEDIES.items():
+        if re.search(pattern, whole, re.IGNORECASE):
+            return f"{cause}. {remedy}"
+    if _MISSING_LIBRARIES.search(whole):
+        return f"{cause}. {libraries_remedy or _install_command()}"
+    return f"{cause}. Check that nvidia-smi reports no error, and that the driver is 580 or later"
+
+
+def _install_command() -> str:
     command = f'pip install "onnxruntime-gpu[cuda,cudnn]=={onnxruntime.__version__}"'
     if _CUDA not in onnxruntime.get_available_providers():
         command = f"pip uninstall -y onnxruntime && {command}"
-    cause = " ".join(str(error).split())[:300]
-    return f"{cause}. With a driver of version 580 or later, run: {command}"
+    return f"To install the libraries, run: {command}"

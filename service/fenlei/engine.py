@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fenlei.bundle import Device, Job, Manifest
 from fenlei.cores import usable_cores
-from fenlei.devices import explain_cuda_failure, has_nvidia_gpu, open_session
+from fenlei.devices import check_device, explain_cuda_failure, has_nvidia_gpu, open_session
 from fenlei.errors import DeviceError, ModelError, SettingError, quoted
 from fenlei.lookup_tables import compute_tables
 from fenlei.tokenizer.vocabulary import UNKNOWN_ID
@@ -158,8 +158,7 @@ def start_engine(
     folder: Path, manifest: Manifest, words: int, device: str, threads: int | None
 ) -> Engine:
     """CUDA counts as working only once this model has run on it."""
-    if device not in ("auto", "cuda", "cpu"):
-        raise SettingError(f"The device must be auto, cuda or cpu, not {quoted(device)}.")
+    check_device(device)
     if threads is not None and threads < 1:
         raise SettingError(f"The number of threads must be at least 1, not {threads}.")
     threads = threads or usable_cores()

@@ -1,6 +1,7 @@
 """An LSTM over tokens."""
 
 from functools import reduce
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -22,6 +23,12 @@ class Recurrence(nn.Module):
         self.cells = nn.ModuleList(
             nn.LSTM(inputs, units, batch_first=True) for _ in range(directions)
         )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A deep copy scatters the weights, which cuDNN would then gather again on every call."""
+        super().__setstate__(state)
+        for cell in self.cells:
+            cast(nn.LSTM, cell).flatten_parameters()
 
     def forward(self, vectors: Tensor, lengths: Tensor) -> Tensor:
         if torch.onnx.is_in_onnx_export():
