@@ -36,7 +36,7 @@ class Classifier:
         self.tokenizer = Tokenizer(manifest.tokenizer)
         self._window = manifest.window
         self._decider = Decider(manifest)
-        self._vocabulary = Vocabulary(words, manifest.tokenizer.stop_words)
+        self.vocabulary = Vocabulary(words, manifest.tokenizer.stop_words)
 
     @classmethod
     def load(
@@ -91,7 +91,7 @@ class Classifier:
         return self._answer(texts, question)
 
     def encode(self, text: str) -> list[int]:
-        return self._vocabulary.look_up(self.tokenizer.words(text))
+        return self.vocabulary.look_up(self.tokenizer.words(text))
 
     def _answer(self, texts: Iterable[str], question: Question) -> list[Any]:
         question.check(self.manifest)
@@ -149,7 +149,7 @@ class Classifier:
                     ids[-1] += self.encode(piece)
                     yield None
             else:  # Stage by stage, so that each stage's tables stay in the CPU's cache.
-                ids += map(self._vocabulary.look_up, list(map(self.tokenizer.words, part)))
+                ids += map(self.vocabulary.look_up, list(map(self.tokenizer.words, part)))
         return ids
 
     def _locate(
@@ -158,7 +158,7 @@ class Classifier:
         ids: list[list[int]] = [[] for _ in texts]
         located: list[list[Located]] = [[] for _ in texts]
         for text, own_ids, pieces in zip(texts, ids, located, strict=True):
-            for piece in locate_tokens(text, offsets, self.tokenizer, self._vocabulary):
+            for piece in locate_tokens(text, offsets, self.tokenizer, self.vocabulary):
                 own_ids += piece.ids
                 pieces.append(piece)
                 yield None
@@ -166,7 +166,7 @@ class Classifier:
 
     def _split(self, ids: list[list[int]]) -> tuple[list[Window], list[int]]:
         """All windows, and how many each text has: none if the model knows nothing in it."""
-        known = list(map(self._vocabulary.knows_any, ids))
+        known = list(map(self.vocabulary.knows_any, ids))
         if all(known) and max(map(len, ids), default=0) <= self._window:
             return ids, [1] * len(ids)
         split = [
