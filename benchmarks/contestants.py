@@ -38,7 +38,8 @@ def is_english(rows: Labelled) -> bool:
 
 
 def train_blend(rows: Labelled, folder: Path, **changes: str) -> None:
-    train_model(Plan("blend", choose_settings("blend", **changes), threads=1), folder, rows)
+    plan = Plan("blend", choose_settings("blend", **changes), threads=1)
+    train_model(plan, folder, rows, overwrite=True)
 
 
 def load_blend(folder: Path) -> Classify:

@@ -84,7 +84,7 @@ def execute(run: Run, data: Path, english: list[str], cache: Path) -> dict[str, 
         else:  # The papers learn Chinese vectors from the one data set.
             files = [str(cache / CHINESE_VECTORS)] if run.recipe == "default" else []
         plan = Plan(run.architecture, settings, Knowledge(files), run.seed, threads=1)
-        figures = train_model(plan, cache / re.sub("[ /]", "_", run.key), train, dev, test)
+        figures = train_model(plan, cache / re.sub("[ /]", "_", run.key), train, dev, test, True)
     accuracies = {split: round(100 * each.accuracy, 2) for split, each in figures.items()}
     return accuracies | {"seconds": round(time.process_time() - started)}
 

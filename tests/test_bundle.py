@@ -6,8 +6,9 @@ import shutil
 import pytest
 
 from fenlei import Classifier
-from fenlei.bundle import check_destination, read_manifest, write_model
+from fenlei.bundle import read_manifest
 from fenlei.errors import ModelError
+from fenlei.saving import check_destination, write_model
 
 
 @pytest.fixture

@@ -2,8 +2,6 @@
 
 import hashlib
 import os
-import re
-from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -16,7 +14,6 @@ from pydantic import (
     model_validator,
 )
 
-from fenlei.atomic import PARTIAL_SUFFIX, write_atomically
 from fenlei.errors import ModelError, quoted
 from fenlei.tokenizer import TokenizerSettings
 
@@ -31,8 +28,8 @@ Method = Literal["attention", "pooling"]
 _MOST_MANIFEST_BYTES = 64 * 2**20
 _WORDS = TypeAdapter(Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=2)])
 _KINDS = "vocabulary|weights|fingerprints|tables|classify|attention"
-_HASHED_NAME = rf"^({_KINDS})(-cuda)?\.[0-9a-f]{{16}}\.(json|bin|onnx)$"
-FileName = Annotated[str, StringConstraints(pattern=_HASHED_NAME)]
+HASHED_NAME = rf"^({_KINDS})(-cuda)?\.[0-9a-f]{{16}}\.(json|bin|onnx)$"
+FileName = Annotated[str, StringConstraints(pattern=HASHED_NAME)]
 
 
 class Probe(BaseModel):
@@ -109,7 +106,11 @@ def holds_model(folder: Path) -> bool:
 
 
 def read_manifest(folder: Path) -> Manifest:
-    """Read the manifest, and check that every file it names is there and whole."""
+    return read_model(folder)[0]
+
+
+def read_model(folder: Path) -> tuple[Manifest, dict[str, bytes]]:
+    """Read the manifest and every file that it names, and check that each is whole."""
     where = quoted(folder)
     if not holds_model(folder):
         cause = f"it has no {MANIFEST}" if folder.exists() else "there is no such folder"
@@ -119,8 +120,9 @@ def read_manifest(folder: Path) -> Manifest:
     try:
         with _inside(folder, MANIFEST).open("rb") as file:
             manifest = _parse_manifest(file.read(_MOST_MANIFEST_BYTES), where)
-        for name in sorted(manifest.files):
-            if name_by_content(name, _inside(folder, name).read_bytes()) != name:
+        files = {name: _inside(folder, name).read_bytes() for name in sorted(manifest.files)}
+        for name, content in files.items():
+            if name_by_content(name, content) != name:
                 raise ModelError(f"{name} in {where} is damaged. Copy the model again.", "damaged")
     except OSError as error:
         raise ModelError(
@@ -128,7 +130,7 @@ def read_manifest(folder: Path) -> Manifest:
             "Copy the whole model folder, readable by this user.",
             "incomplete",
         ) from error
-    return manifest
+    return manifest, files
 
 
 def _inside(folder: Path, name: str) -> Path:
@@ -159,56 +161,10 @@ def _parse_manifest(content: bytes, where: str) -> Manifest:
         ) from error
 
 
-def read_words(folder: Path, manifest: Manifest) -> list[str]:
+def parse_words(content: bytes, folder: Path) -> list[str]:
     try:
-        return _WORDS.validate_json((folder / manifest.vocabulary).read_bytes())
-    except (OSError, ValidationError) as error:
+        return _WORDS.validate_json(content)
+    except ValidationError as error:
         raise ModelError(
             f"The vocabulary in {quoted(folder)} cannot be read. Copy the model again.", "damaged"
         ) from error
-
-
-def check_destination(folder: Path, overwrite: bool) -> None:
-    """Refuse a folder in which saving could harm something, or would fail."""
-    where = quoted(folder)
-    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not existing.is_dir():
-        raise ModelError(f"{quoted(existing)} is a file. Give --out a new or empty folder.")
-    if holds_model(folder) and any(map(_is_ours, folder.iterdir())):
-        if not overwrite:
-            raise ModelError(f"{where} holds a model. Add --overwrite, or choose another --out.")
-    elif folder.exists() and not all(map(_is_ours, folder.iterdir())):
-        raise ModelError(f"{where} holds files that are not a model. Give --out a new folder.")
-    trial = existing / f".trial{PARTIAL_SUFFIX}"
-    try:
-        trial.touch()
-        trial.unlink(missing_ok=True)
-    except OSError as error:
-        raise ModelError(
-            f"Cannot write in {quoted(existing)}: {error.strerror}. Choose another --out."
-        ) from error
-
-
-def write_model(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> None:
-    """Save a model. One that is already there stays whole until the manifest is replaced."""
-    contents = {**files, MANIFEST: manifest.model_dump_json(indent=2).encode() + b"\n"}
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in contents.items():
-            with write_atomically(folder / name) as file:
-                file.write(content)
-    except OSError as error:
-        raise ModelError(
-            f"Cannot save the model in {quoted(folder)}: {error.strerror}. "
-            "Free some space or choose another --out; a model that was there is unchanged."
-        ) from error
-    for path in folder.iterdir():
-        if _is_ours(path) and path.name not in files:
-            with suppress(OSError):  # Windows keeps a file that a server has open.
-                path.unlink()
-
-
-def _is_ours(path: Path) -> bool:
-    """Whether saving made this file, perhaps in a run that was cut short."""
-    partial = path.name.startswith(".") and path.suffix == PARTIAL_SUFFIX
-    return partial or re.match(_HASHED_NAME, path.name) is not None

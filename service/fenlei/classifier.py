@@ -6,13 +6,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, Self, TypeAlias, TypeVar
 
-from fenlei.bundle import Manifest, check_destination, read_manifest, read_words, write_model
+from fenlei.bundle import Manifest, parse_words, read_model
 from fenlei.decisions import Decider
 from fenlei.engine import Engine, Outputs, Run, Window, start_engine
 from fenlei.errors import ModelError, quoted
 from fenlei.explanation import Located, explained, join_matrices, locate_tokens, weigh_tokens
 from fenlei.questions import Question
 from fenlei.results import AttentionResult, Offsets, Result, Token
+from fenlei.saving import reserve_destination, write_model
 from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, cut_pieces
 from fenlei.tokenizer.vocabulary import Vocabulary
 from fenlei.windows import slice_texts, split_windows
@@ -25,10 +26,19 @@ Steps: TypeAlias = Generator[Run | None, Any, _T]
 class Classifier:
     """A loaded model. It may be called from several threads at once."""
 
-    def __init__(self, folder: Path, manifest: Manifest, words: list[str], engine: Engine) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        manifest: Manifest,
+        files: dict[str, bytes],
+        words: list[str],
+        engine: Engine,
+    ) -> None:
         self.folder = Path(os.path.normpath(folder.absolute()))
         self.name = self.folder.name
         self.manifest = manifest
+        # The folder may be replaced or deleted while the model is in use.
+        self.files = files
         self.version = manifest.version
         self.labels = manifest.labels
         self.device = engine.device
@@ -43,10 +53,10 @@ class Classifier:
         cls, folder: str | os.PathLike[str], device: str = "auto", threads: int | None = None
     ) -> Self:
         folder = Path(folder)
-        manifest = read_manifest(folder)
-        words = read_words(folder, manifest)
+        manifest, files = read_model(folder)
+        words = parse_words(files[manifest.vocabulary], folder)
         engine = start_engine(folder, manifest, len(words), device, threads)
-        model = cls(folder, manifest, words, engine)
+        model = cls(folder, manifest, files, words, engine)
         if any(model.encode(probe.text) != probe.ids for probe in manifest.probes):
             raise ModelError(
                 f"The model in {quoted(folder)} was trained with a tokenizer that splits texts "
@@ -56,9 +66,8 @@ class Classifier:
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Copy the model into a folder that `load` and `fenlei serve` can take."""
-        check_destination(Path(folder), overwrite)
-        files = {name: (self.folder / name).read_bytes() for name in self.manifest.files}
-        write_model(Path(folder), self.manifest, files)
+        with reserve_destination(Path(folder), overwrite):
+            write_model(Path(folder), self.manifest, self.files)
 
     def classify(
         self,
@@ -97,7 +106,7 @@ class Classifier:
         question.check(self.manifest)
         results = []
         # In slices, so that only the results grow with the input.
-        for part in slice_texts(_as_list(texts), self.engine.slice_characters):
+        for part in slice_texts(_as_texts(texts), self.engine.slice_characters):
             steps, outputs = self.steps(part, question), None
             try:
                 while True:
@@ -216,10 +225,20 @@ class Classifier:
         return answers
 
 
-def _as_list(texts: Iterable[str]) -> list[str]:
-    if isinstance(texts, str | bytes):
-        raise TypeError("texts must be a list of strings; for one text, pass [text]")
-    texts = list(texts)
+def as_rows(column: Iterable[_T], name: str) -> list[_T]:
+    """Refuse a string, a table or a mapping: iterating gives its letters or its column names."""
+    if isinstance(column, str | bytes):
+        raise TypeError(f"{name} must be a list with one item for each row; for one, pass [item]")
+    if isinstance(column, Mapping) or hasattr(type(column), "columns"):
+        raise TypeError(
+            f"{name} must be a list or one column, not a {type(column).__name__}; "
+            f'pass a column, such as table["{name.removesuffix("s")}"]'
+        )
+    return list(column)
+
+
+def _as_texts(texts: Iterable[str]) -> list[str]:
+    texts = as_rows(texts, "texts")
     if set(map(type, texts)) != {str}:
         for position, text in enumerate(texts):
             if not isinstance(text, str):

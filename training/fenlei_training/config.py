@@ -27,6 +27,8 @@ def choose_settings(architecture: str, recipe: str = "default", /, **changes: An
         raise SettingError(
             f"--arch {quoted(architecture)} is not one of {listed(list(ARCHITECTURES))}."
         )
+    if recipe not in ("default", "paper"):
+        raise SettingError(f"The recipe must be default or paper, not {quoted(recipe)}.")
     kind = ARCHITECTURES[architecture].settings
     if recipe == "paper" and kind.paper is None:
         raise SettingError(f"{architecture} has no paper. Add --arch, or leave out --recipe.")

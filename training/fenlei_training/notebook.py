@@ -9,8 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from fenlei.bundle import check_destination
-from fenlei.classifier import Classifier
+from fenlei.classifier import Classifier, as_rows
 from fenlei.errors import DataError
 from fenlei.tables import scoring
 from fenlei.tables.columns import Columns
@@ -44,6 +43,8 @@ def train(
     """
     chosen = choose_settings(arch, recipe, **settings)
     plan = Plan(arch, chosen, seed=seed, device=device, threads=threads, recalls=recall or {})
+    if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
+        raise TypeError("dev must be a pair: (texts, labels)")
     columns = Columns(separator=label_separator, is_single=single_label)
     rows = _as_rows(texts, labels, columns)
     dev_rows = _as_rows(*dev, rows.columns_like(columns)) if dev else None
@@ -52,9 +53,9 @@ def train(
             scratch = tempfile.mkdtemp()
             unless_done.callback(shutil.rmtree, scratch, ignore_errors=True)
             out = Path(scratch) / "model"
-        check_destination(Path(out), overwrite)
-        train_model(plan, Path(out), rows, dev_rows)
-        model = Classifier.load(out, device, threads)
+        train_model(plan, Path(out), rows, dev_rows, overwrite=overwrite)
+        # Training may have CUDA where serving has not, which must not cost the model.
+        model = Classifier.load(out, "cpu" if device == "cpu" else "auto", threads)
         weakref.finalize(model, unless_done.pop_all().close)
     return model
 
@@ -66,9 +67,11 @@ def evaluate(model: Classifier, texts: Iterable[str], labels: Iterable[Any]) -> 
 
 
 def _as_rows(texts: Iterable[str], labels: Iterable[Any], columns: Columns) -> Labelled:
-    if isinstance(texts, str | bytes) or isinstance(labels, str | bytes):
-        raise TypeError("texts and labels must each be a list, with one item for each row")
-    text_cells, label_cells = (list(map(_as_cell, each)) for each in (texts, labels))
+    texts = as_rows(texts, "texts")
+    if any(isinstance(each, Iterable) and not isinstance(each, str | bytes) for each in texts):
+        raise TypeError("texts must hold one string for each row, not a list or a record")
+    text_cells = list(map(_as_cell, texts))
+    label_cells = list(map(_as_cell, as_rows(labels, "labels")))
     if len(text_cells) != len(label_cells):
         raise DataError(
             f"There are {len(text_cells):,} texts and {len(label_cells):,} labels. "

@@ -1,27 +1,31 @@
 """From labelled rows to a saved, measured model."""
 
 import logging
+import shutil
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from fenlei.bundle import write_model
+from fenlei.bundle import MANIFEST, holds_model
 from fenlei.classifier import Classifier
 from fenlei.cores import usable_cores
 from fenlei.decisions import Decider
-from fenlei.devices import has_nvidia_gpu
-from fenlei.errors import DataError, DeviceError
+from fenlei.devices import check_device
+from fenlei.errors import DataError, SettingError, quoted
 from fenlei.report import write_report
+from fenlei.saving import reserve_destination, write_model
 from fenlei.tables.labelled import Labelled
 from fenlei.tables.scoring import Figures, evaluate, measure_results
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.architectures.blend import BlendSettings
 from fenlei_training.blending import fit_blend
+from fenlei_training.devices import choose_device, explaining_out_of_memory
 from fenlei_training.fit import Fitted, Trainer
 from fenlei_training.inputs import Inputs, Knowledge, prepare_inputs
 from fenlei_training.pretrained.encoder import Encoder
@@ -47,21 +51,66 @@ class Plan:
     recalls: Mapping[str, float] = field(default_factory=dict)
     report: Path | None = None
 
+    def __post_init__(self) -> None:
+        check_device(self.device)
+        _check_whole_number("seed", self.seed, 0, 2**32 - 1)
+        if self.threads is not None:
+            _check_whole_number("threads", self.threads, 1, 1024)
+
+
+def _check_whole_number(name: str, value: object, least: int, most: int) -> None:
+    if not (isinstance(value, int) and least <= value <= most):
+        raise SettingError(f"{name} must be an int from {least} to {most}, not {value!r}.")
+
 
 def train_model(
-    plan: Plan, out: Path, data: Labelled, dev: Labelled | None = None, test: Labelled | None = None
+    plan: Plan,
+    out: Path,
+    data: Labelled,
+    dev: Labelled | None = None,
+    test: Labelled | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Figures]:
     """Train, save in `out`, and give the saved model's figures on `dev` and `test`.
 
     Held-out rows that were trained on in the end give an `estimate`, taken before that.
     """
-    started = time.perf_counter()
     check_recalls(plan.recalls, data.label_names)
     if not data.is_multi and any(each.is_multi for each in (dev, test) if each):
         raise DataError(
             "Only the dev or test file has lists of labels. Write all files the same way."
         )
-    device = _choose_device(plan.device)
+    with (
+        reserve_destination(out, overwrite),
+        _scratch_folder(out) as scratch,
+        explaining_out_of_memory(),
+    ):
+        return _train(plan, scratch, out, data, dev, test)
+
+
+@contextmanager
+def _scratch_folder(out: Path) -> Iterator[Path]:
+    """Where the model is exported and measured. If it cannot be saved, it is left there."""
+    scratch = Path(tempfile.mkdtemp(prefix="fenlei-model-"))
+    try:
+        yield scratch
+    finally:
+        if holds_model(scratch):
+            logger.warning(f"The trained model is not in {quoted(out)}, but in {quoted(scratch)}")
+        else:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _train(
+    plan: Plan,
+    scratch: Path,
+    out: Path,
+    data: Labelled,
+    dev: Labelled | None,
+    test: Labelled | None,
+) -> dict[str, Figures]:
+    started = time.perf_counter()
+    device = choose_device(plan.device)
     torch.set_num_threads(plan.threads or min(usable_cores(), 8))
     encoder = _find_encoder(plan.settings, data.texts, device)
     inputs = prepare_inputs(data, dev, plan.knowledge, plan.settings, plan.seed, encoder)
@@ -73,23 +122,21 @@ def train_model(
     )
     fitted = _fit(plan, settings, inputs, device)
     thresholds, costs = set_thresholds(fitted.dev_logits, inputs, plan.recalls)
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        manifest, files = stage_model(
-            Path(scratch),
-            fitted,
-            inputs,
-            architecture=plan.architecture,
-            # An encoder's folder is a path of this machine.
-            settings=settings.model_dump()
-            | ({"pretrained": encoder.files.name} if encoder else {}),
-            seed=plan.seed,
-            thresholds=thresholds,
-            label_separator=data.separator,
-            window=settings.window,
-            text_columns=data.text_columns,
-            label_column=data.label_column,
-        )
-        model = Classifier.load(scratch, "cpu", plan.threads)
+    manifest, files = stage_model(
+        scratch,
+        fitted,
+        inputs,
+        architecture=plan.architecture,
+        # An encoder's folder is a path of this machine.
+        settings=settings.model_dump() | ({"pretrained": encoder.files.name} if encoder else {}),
+        seed=plan.seed,
+        thresholds=thresholds,
+        label_separator=data.separator,
+        window=settings.window,
+        text_columns=data.text_columns,
+        label_column=data.label_column,
+    )
+    model = Classifier.load(scratch, "cpu", plan.threads)
     figures = {}
     if fitted.trained_on_dev:
         figures["estimate"] = _estimate(fitted, inputs, Decider(manifest))
@@ -113,6 +160,7 @@ def train_model(
         },
     }
     write_model(out, manifest, files)
+    (scratch / MANIFEST).unlink()
     if plan.report:
         rows, model = test or dev or data, Classifier.load(out, "cpu", plan.threads)
         source = "the test file" if test else "the dev split" if dev else "its training rows"
@@ -159,22 +207,3 @@ def _find_encoder(settings: Settings, texts: list[str], device: torch.device) ->
         return None
     name = default_encoder(texts) if settings.pretrained == "auto" else settings.pretrained
     return Encoder(fetch_encoder(name), device)
-
-
-def _choose_device(asked: str) -> torch.device:
-    if asked == "cpu":
-        return torch.device("cpu")
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    if not has_nvidia_gpu():
-        reason = "nvidia-smi finds no NVIDIA GPU. Install its driver"
-    else:
-        reason = (
-            f"torch {torch.__version__} cannot use this GPU. Install a CUDA build of torch that "
-            "suits the driver; pytorch.org gives the command"
-        )
-        if asked == "auto":
-            logger.warning("Training on the CPU: %s", reason)
-    if asked == "cuda":
-        raise DeviceError(f"CUDA cannot be used: {reason}, or use --device cpu.")
-    return torch.device("cpu")

@@ -4,8 +4,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from fenlei.bundle import Manifest, Probe, name_by_content, write_model
+from fenlei.bundle import MANIFEST, Manifest, Probe, name_by_content
+from fenlei.errors import ModelError
 from fenlei.fingerprints import pack_fingerprints
+from fenlei.saving import write_model
 from fenlei_training.export import export
 from fenlei_training.export.parity import check_parity
 from fenlei_training.export.served import Served
@@ -51,5 +53,9 @@ def stage_model(
     )
     files = {**exported.files, manifest.vocabulary: words, manifest.fingerprints: fingerprints}
     write_model(folder, manifest, files)
-    check_parity(folder, manifest, served)
+    try:
+        check_parity(folder, manifest, served)
+    except ModelError:
+        (folder / MANIFEST).unlink()  # It must not pass for a finished model.
+        raise
     return manifest, files

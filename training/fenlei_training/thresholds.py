@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Mapping
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
@@ -32,7 +33,7 @@ def check_recalls(recalls: Mapping[str, float], labels: list[str]) -> None:
     for label, recall in recalls.items():
         if label not in labels:
             raise SettingError(f"--recall names {quoted(label)}. Use one of: {listed(labels)}.")
-        if not 0 < recall < 1:
+        if not (isinstance(recall, Real) and 0 < float(recall) < 1):
             raise SettingError(
                 f"--recall takes a share between 0 and 1, such as 0.9, not {recall}."
             )

@@ -3,6 +3,7 @@
 import json
 import logging
 import tempfile
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -45,8 +46,8 @@ def compare(
 ) -> None:
     """Train several architectures and a linear baseline, and rank them."""
     training.require_training_extra()
-    from fenlei import Classifier
-    from fenlei.bundle import check_destination
+    from fenlei.bundle import read_model
+    from fenlei.saving import check_destination, reserve_destination, write_model
     from fenlei.tables.columns import Columns
     from fenlei.tables.labelled import read_labelled
 
@@ -77,7 +78,10 @@ def compare(
     split = (
         (rows, read_labelled(test, rows.columns_like(columns))) if test else split_for_testing(rows)
     )
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+    with (
+        reserve_destination(out, overwrite) if out else nullcontext(),
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+    ):
         standings = rank(plans, *split, Path(scratch))
         if as_json:
             print(
@@ -99,5 +103,5 @@ def compare(
                 )
         if out:
             winner = next(each.name for each in standings if each.name != BASELINE)
-            Classifier.load(Path(scratch) / winner, "cpu").save(out, overwrite)
+            write_model(out, *read_model(Path(scratch) / winner))
             logger.info("Saved %s, the best that can be served, in %s", winner, out)

@@ -74,8 +74,9 @@ def train(
 ) -> None:
     """Train a model on a table of labelled texts."""
     training.require_training_extra()
-    from fenlei.bundle import check_destination, read_manifest
+    from fenlei.bundle import read_manifest
     from fenlei.report import check_report
+    from fenlei.saving import check_destination
     from fenlei.tables.columns import Columns
     from fenlei.tables.labelled import read_labelled
 
@@ -114,7 +115,7 @@ def train(
         recalls,
         report,
     )
-    for split, figures in train_model(plan, out, rows, dev_rows, test_rows).items():
+    for split, figures in train_model(plan, out, rows, dev_rows, test_rows, overwrite).items():
         print(f"{split}: {figures.summary()}")
     for line in read_manifest(out).training["recalls"]:
         print(line)
