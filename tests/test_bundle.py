@@ -54,7 +54,7 @@ def test_the_version_follows_what_affects_answers(copy):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 2}, "Upgrade fenlei"),
+        ({"format": 3}, "Upgrade fenlei"),
         ({"weights": "../weights.0123456789abcdef.bin"}, "weights"),
         ({"weights": "weights.0123456789abcdef.bin"}, "Copy the whole model"),
         ({"labels": ["a", "b"]}, "Copy the model again"),

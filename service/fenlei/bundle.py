@@ -17,7 +17,7 @@ from pydantic import (
 from fenlei.errors import ModelError, quoted
 from fenlei.tokenizer import TokenizerSettings
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
 
 Job = Literal["classify", "attention"]
@@ -48,7 +48,7 @@ class Graphs(BaseModel):
 
 
 class Manifest(BaseModel):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     task: TaskName = "single-label"
     architecture: str
     settings: dict[str, Any]
@@ -60,6 +60,9 @@ class Manifest(BaseModel):
     labels: list[str] = Field(min_length=2)
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
     tokenizer: TokenizerSettings
+    # How many hash buckets the rare words were spread over; see `Vocabulary` for both.
+    buckets: int = Field(0, ge=0)
+    standalone: list[str] = []
     window: int = Field(gt=0, le=4096)
     probes: list[Probe]
     text_columns: list[str]
@@ -88,7 +91,7 @@ class Manifest(BaseModel):
     def version(self) -> str:
         """A hash of what affects answers; a file's name stands for its content."""
         decisive = self.model_dump_json(
-            include={"task", "labels", "thresholds", "tokenizer", "window"}
+            include={"task", "labels", "thresholds", "tokenizer", "buckets", "standalone", "window"}
             | {"vocabulary", "weights", "tables", "graphs"},
             # A field that a later release adds must not change an older model's version.
             exclude_defaults=True,
@@ -150,7 +153,7 @@ def _parse_manifest(content: bytes, where: str) -> Manifest:
         if fault["loc"] == ("format",):
             raise ModelError(
                 f"The model in {where} has format {quoted(fault['input'])}, and this release "
-                f"reads format {FORMAT}. Upgrade fenlei.",
+                f"reads formats up to {FORMAT}. Upgrade fenlei.",
                 "newer_format",
             ) from error
         field = ".".join(map(str, fault["loc"])) or MANIFEST

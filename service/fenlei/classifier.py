@@ -46,7 +46,9 @@ class Classifier:
         self.tokenizer = Tokenizer(manifest.tokenizer)
         self._window = manifest.window
         self._decider = Decider(manifest)
-        self.vocabulary = Vocabulary(words, manifest.tokenizer.stop_words)
+        self.vocabulary = Vocabulary(
+            words, manifest.tokenizer.stop_words, manifest.buckets, manifest.standalone
+        )
 
     @classmethod
     def load(

@@ -12,11 +12,12 @@ from fenlei.tables.files import read_lines
 from fenlei.tables.labelled import Labelled, join_text
 from fenlei.tables.reading import open_table
 from fenlei.tokenizer import Tokenizer, TokenizerSettings
-from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary, is_piece
+from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary, is_bucket, is_piece
 from fenlei_training.batches import Encoded
 from fenlei_training.examples import label_names_as_rows, prepare_examples, share_words
 from fenlei_training.pretrained.encoder import Encoder
 from fenlei_training.pretrained.words import common_words, word_vectors
+from fenlei_training.privacy import protect_vocabulary
 from fenlei_training.settings import Settings
 from fenlei_training.splitting import Example, count_labels
 from fenlei_training.tasks import MultiLabel, Task
@@ -89,9 +90,16 @@ def prepare_inputs(
     lists = [common, *files.values()]
     stop_words = tokenizer.settings.stop_words
     vocabulary = build_vocabulary(counts, count_words(corpus), lists, stop_words, settings)
+    # Rows that we hold out may be trained on in the end. A user's validation file never is.
+    trained_on = train_rows + dev_rows * (dev is None and settings.trains_on_held_out)
+    public = [*lists, tokenizer.settings.user_words, *(row.words for row in name_rows)]
+    if encoder:
+        public.append(encoder.whole_words())
+    labelled = [row.words for row in trained_on]
+    vocabulary = protect_vocabulary(vocabulary, labelled, corpus, public, settings.max_words)
     given_vectors: dict[Source, Mapping[str, Floats]] = dict(files.items())
     if encoder:
-        words = [each for each in vocabulary.words[len(RESERVED) :] if not is_piece(each)]
+        words = [w for w in vocabulary.words[len(RESERVED) :] if not (is_piece(w) or is_bucket(w))]
         given_vectors["encoder"] = word_vectors(encoder, common, words, settings.vector_width)
         sources = ["encoder", *sources]
     labels = sorted(count_labels(train_rows))
@@ -123,7 +131,10 @@ def _make_tokenizer(knowledge: Knowledge, settings: Settings) -> Tokenizer:
         stop_words = read_stop_words(knowledge.stop_words)
     return Tokenizer(
         TokenizerSettings(
-            segmenter=settings.segmenter, user_words=user_words, stop_words=stop_words
+            segmenter=settings.segmenter,
+            user_words=user_words,
+            stop_words=stop_words,
+            spaced_numbers=True,
         )
     )
 

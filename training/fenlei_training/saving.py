@@ -39,6 +39,8 @@ def stage_model(
         fingerprints=name_by_content("fingerprints.bin", fingerprints),
         method=fitted.network.method,
         tokenizer=tokenizer.settings,
+        buckets=vocabulary.buckets,
+        standalone=sorted(vocabulary.standalone),
         probes=[
             Probe(text=text, ids=vocabulary.look_up(tokenizer.words(text))) for text in _PROBES
         ],

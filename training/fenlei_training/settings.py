@@ -91,6 +91,11 @@ class Settings(BaseModel):
         return 0
 
     @property
+    def trains_on_held_out(self) -> bool:
+        """Whether the rows held out for validation are trained on at the end."""
+        return False
+
+    @property
     def table_count(self) -> int:
         """How many word tables the network reads."""
         return 1

@@ -77,7 +77,9 @@ def _common_pieces(words: Iterable[str], settings: Settings) -> list[str]:
     if not most:
         return []
     shared = Counter(piece for word in filter(_has_pieces, words) for piece in pieces_of(word))
-    return [piece for piece, count in shared.most_common(most) if count > 1]
+    # Ties in alphabetical order: the order of first use would spell the words out.
+    ranked = sorted(shared, key=lambda piece: (-shared[piece], piece))
+    return [piece for piece in ranked[:most] if shared[piece] > 1]
 
 
 def spell_words(vocabulary: Vocabulary) -> dict[int, list[int]]:

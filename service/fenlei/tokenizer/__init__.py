@@ -28,6 +28,8 @@ class TokenizerSettings(BaseModel):
         Annotated[str, Field(min_length=1)], Annotated[int, Field(ge=0, lt=2**32)] | None
     ] = {}
     stop_words: list[str] = []
+    # Whether groups of digits with spaces between them are masked as one number.
+    spaced_numbers: bool = False
 
 
 def cut_pieces(text: str) -> Iterator[str]:
@@ -52,13 +54,13 @@ class Tokenizer:
         if len(text) > PIECE_CHARACTERS:
             return [word for piece in cut_pieces(text) for word in self.words(piece)]
         folded, origins = fold(text)
-        words, keys = split_words(folded, self._segment)
+        words, keys = split_words(folded, self._segment, self.settings.spaced_numbers)
         return keys if origins is None else _merge(keys, *_locate(folded, words), origins)[0]
 
     def locate(self, piece: str) -> Spans:
         """The same tokens for one of `cut_pieces`, and where each stands in it."""
         folded, origins = fold(piece)
-        words, keys = split_words(folded, self._segment)
+        words, keys = split_words(folded, self._segment, self.settings.spaced_numbers)
         starts, ends = _locate(folded, words)
         return (keys, starts, ends) if origins is None else _merge(keys, starts, ends, origins)
 

@@ -1,5 +1,6 @@
 """Turns words into ids."""
 
+import zlib
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ RESERVED = ("<PAD>", "<UNK>")
 LONGEST_WORD = 32
 
 _FIRST_SPELLED = "\u2e80"
-_has_meaning = regex.compile(r"[[\p{L}\p{So}]--\ufffd]", regex.V1).search
+has_letters = regex.compile(r"[[\p{L}\p{So}]--\ufffd]", regex.V1).search
 
 
 def is_chinese(word: str) -> bool:
@@ -33,6 +34,19 @@ def is_piece(entry: str) -> bool:
     return len(entry) == 6 and entry[0] == "["
 
 
+def bucket_of(word: str, buckets: int) -> str:
+    """The entry that stands for a word too rare to be stored. Many words share each one.
+
+    Scripts have separate buckets, so that a script that training never saw stays unknown.
+    """
+    kind = "W" if has_letters(word) else ""
+    return f"<#{kind}{ord(word[0]).bit_length()}:{zlib.crc32(word.encode()) % buckets}>"
+
+
+def is_bucket(entry: str) -> bool:
+    return entry.startswith("<#")
+
+
 def can_be_spelled(word: str) -> bool:
     """Whether the word's characters mean something alone, as Chinese ones do."""
     return len(word) > 1 and is_chinese(word)
@@ -41,15 +55,25 @@ def can_be_spelled(word: str) -> bool:
 class Vocabulary:
     """Words in the order of the embedding table's rows, the reserved ones first."""
 
-    def __init__(self, words: Sequence[str], stop_words: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        words: Sequence[str],
+        stop_words: Iterable[str] = (),
+        buckets: int = 0,
+        standalone: Iterable[str] = (),
+    ) -> None:
+        """`standalone` are entries without letters that made up whole training rows."""
         self.words = list(words)
+        self.stop_words = frozenset(stop_words)
+        self.buckets = buckets
+        self.standalone = frozenset(standalone)
         self._ids = {word: index for index, word in enumerate(words)}
-        self._stop_words = frozenset(stop_words)
         self._has_pieces = any(map(is_piece, words))
         self._meaningless = frozenset(
             index
             for index, word in enumerate(words)
-            if word in (*RESERVED, NUMBER) or not _has_meaning(word)
+            if (word in (*RESERVED, NUMBER) or not has_letters(word))
+            and word not in self.standalone
         )
 
     def __len__(self) -> int:
@@ -58,26 +82,32 @@ class Vocabulary:
     def look_up(self, words: Iterable[str]) -> list[int]:
         """One id a word, and none for a stop word.
 
-        An unknown word is spelled: by its characters if it is Chinese, else by its known pieces.
+        A word that is not stored is spelled by its characters if it is Chinese. Any other gets
+        its bucket's id, or else the unknown id, and then the ids of its known pieces.
         """
         ids: list[int] = []
         find = self._ids.get
         for word in words:
             if index := find(word):
                 ids.append(index)
-            elif word in self._stop_words:
+            elif word in self.stop_words:
                 continue
             elif word[-1] >= _FIRST_SPELLED:  # As can_be_spelled and spell, without the calls.
                 for character in word:
-                    ids.append(find(character, UNKNOWN_ID))
+                    ids.append(find(character) or self._find_bucket(character))
             else:
-                ids.append(UNKNOWN_ID)
+                ids.append(self._find_bucket(word))
                 if self._has_pieces:
                     ids += filter(None, map(find, pieces_of(word)))
         return ids
 
     def spell(self, word: str) -> list[int]:
-        return [self._ids.get(character, UNKNOWN_ID) for character in word]
+        return [self._ids.get(character) or self._find_bucket(character) for character in word]
+
+    def _find_bucket(self, word: str) -> int:
+        if not self.buckets:
+            return UNKNOWN_ID
+        return self._ids.get(bucket_of(word, self.buckets), UNKNOWN_ID)
 
     def look_up_with_bounds(self, words: list[str]) -> tuple[list[int], list[int] | None]:
         """The ids, and where each word's start and the last one's end; None if each has one."""
@@ -94,5 +124,5 @@ class Vocabulary:
         return ids, bounds
 
     def knows_any(self, ids: Iterable[int]) -> bool:
-        """Whether there is a known word, punctuation and digits aside."""
+        """Whether there is a known word. Punctuation and digits count only if standalone."""
         return not self._meaningless.issuperset(ids)

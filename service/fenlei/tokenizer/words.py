@@ -32,24 +32,28 @@ _find_ascii_words = re.compile(rf"{_ASCII_WORD}|\.{{3}}|[!-~]").findall
 split_characters: Segment = re.compile(rf"{_ASCII_WORD}|.", re.IGNORECASE).findall
 
 _ADDRESS_PART = r"[a-z0-9\u00df-\u024f_%+'.-]"
-_find_private = re.compile(
+_ADDRESSES = (
     r"(?P<URL>(?:(?:https?|ftp)://|(?<![a-z0-9])www\.(?=[a-z0-9]))[!#-;=?-~]*[a-z0-9/=_#-])"
     rf"|(?P<EMAIL>(?<!{_ADDRESS_PART}){_ADDRESS_PART}+@[a-z0-9-]+(?:\.[a-z0-9-]+)+)"
-    r"|(?P<NUMBER>\d(?:[.,-]?\d){6,})"
-).finditer
-_find_long_number = re.compile(r"\d[\d.,-]{6}").search
+)
+# By whether groups of digits, as in "(555) 017 3864", are one number. In format 1 they are not.
+_FIND_PRIVATE = {
+    is_spaced: re.compile(rf"{_ADDRESSES}|(?P<NUMBER>\d(?:(?:{gap})?\d){{6,}})").finditer
+    for is_spaced, gap in ((False, "[.,-]"), (True, r"[.,]|[\s()\u2010-\u2015-]{1,3}"))
+}
+_may_have_long_number = re.compile(r"\d[\d\s.,()\u2010-\u2015-]{6}").search
 
 
-def split_words(folded: str, segment: Segment) -> tuple[list[str], list[str]]:
+def split_words(folded: str, segment: Segment, spaced_numbers: bool) -> tuple[list[str], list[str]]:
     """The words as they stand in `folded`, and the key that each is looked up by.
 
     The two differ only for URLs, email addresses and long numbers, whose key is their kind.
     """
-    if not ("@" in folded or "://" in folded or "www." in folded or _find_long_number(folded)):
+    if not ("@" in folded or "://" in folded or "www." in folded or _may_have_long_number(folded)):
         words = _split_plain(folded, segment)
         return words, words
     words, keys, position = [], [], 0
-    for private in _find_private(folded):
+    for private in _FIND_PRIVATE[spaced_numbers](folded):
         before = _split_plain(folded[position : private.start()], segment)
         words += [*before, private.group()]
         keys += [*before, f"<{private.lastgroup}>"]

@@ -77,6 +77,10 @@ class BlendSettings(Settings):
         return {"epochs": epochs, "patience": patience, "file_vector_learning_rate": rate} | gentler
 
     @property
+    def trains_on_held_out(self) -> bool:
+        return self.train_on_held_out
+
+    @property
     def piece_share(self) -> float:
         return 0.15
 

@@ -5,7 +5,6 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.metadata import distribution
 from itertools import zip_longest
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from fenlei.engine import Floats
 from fenlei.tokenizer.folding import fold
 from fenlei.tokenizer.vocabulary import is_chinese
 from fenlei_training.pretrained.encoder import Encoder
+from fenlei_training.privacy import segmenter_dictionary
 
 logger = logging.getLogger(__name__)
 
@@ -38,9 +38,8 @@ def common_words(encoder: Encoder, counts: Counter[str]) -> list[str]:
 
 
 def _common_chinese() -> list[str]:
-    dictionary = Path(str(distribution("jieba").locate_file("jieba/dict.txt"))).read_text("utf-8")
-    entries = sorted(map(str.split, dictionary.splitlines()), key=lambda entry: -int(entry[1]))
-    return list(dict.fromkeys(fold(word)[0] for word, *_ in entries[:_COMMON_WORDS]))
+    entries = sorted(segmenter_dictionary(), key=lambda entry: -entry[1])
+    return list(dict.fromkeys(fold(word)[0] for word, _ in entries[:_COMMON_WORDS]))
 
 
 def word_vectors(
