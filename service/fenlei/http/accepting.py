@@ -1,8 +1,12 @@
-"""Accepts many connections in a round. uvloop takes one, so a busy server's backlog would fill."""
+"""Accepts connections in place of the event loop's own server.
+
+uvloop accepts one connection per round, so a busy server's backlog would fill. On Windows,
+asyncio closes the listener for good when one caller hangs up before it is accepted.
+"""
 
 import asyncio
-import resource
 import socket
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -11,23 +15,44 @@ _PAUSE_SECONDS = 0.1
 _WANTED_OPEN_FILES = 65_536
 
 
+def _raise_open_files_limit() -> None:
+    """The usual 1,024 is few for a server."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            wanted = _WANTED_OPEN_FILES if hard < 0 else min(hard, _WANTED_OPEN_FILES)
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
 class Acceptor:
-    """It stands in for the `asyncio.Server` that uvicorn would close. Not for Windows."""
+    """It stands in for the `asyncio.Server` that uvicorn would close."""
 
     def __init__(self, listener: socket.socket, make: Callable[[], asyncio.Protocol]) -> None:
         self._listener, self._make = listener, make
         self._loop = asyncio.get_running_loop()
         self._starting: set[asyncio.Task[object]] = set()
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):  # The usual 1,024 is few for a server.
-            wanted = _WANTED_OPEN_FILES if hard < 0 else min(hard, _WANTED_OPEN_FILES)
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+        self._waiting: asyncio.Task[None] | None = None
+        _raise_open_files_limit()
         listener.setblocking(False)
-        self._listen()
+        try:
+            self._listen()
+        except NotImplementedError:  # The event loop of Windows cannot watch a socket.
+            self._waiting = self._loop.create_task(self._accept_forever())
 
     def _listen(self) -> None:
         if self._listener.fileno() >= 0:
             self._loop.add_reader(self._listener.fileno(), self._accept)
+
+    async def _accept_forever(self) -> None:
+        while True:
+            try:
+                connection, _ = await self._loop.sock_accept(self._listener)
+            except OSError:
+                await asyncio.sleep(_PAUSE_SECONDS)
+            else:
+                self._take(connection)
 
     def _accept(self) -> None:
         for _ in range(_MOST_A_ROUND):
@@ -39,9 +64,12 @@ class Acceptor:
                 self._loop.remove_reader(self._listener.fileno())
                 self._loop.call_later(_PAUSE_SECONDS, self._listen)
                 return
-            task = self._loop.create_task(self._start(connection))
-            self._starting.add(task)
-            task.add_done_callback(self._starting.discard)
+            self._take(connection)
+
+    def _take(self, connection: socket.socket) -> None:
+        task = self._loop.create_task(self._start(connection))
+        self._starting.add(task)
+        task.add_done_callback(self._starting.discard)
 
     async def _start(self, connection: socket.socket) -> None:
         with suppress(OSError):  # The caller has gone already.
@@ -49,8 +77,11 @@ class Acceptor:
 
     def close(self) -> None:
         """Those in the backlog have connected, as they see it, and are served too."""
-        self._accept()
-        self._loop.remove_reader(self._listener.fileno())
+        if self._waiting:
+            self._waiting.cancel()
+        else:
+            self._accept()
+            self._loop.remove_reader(self._listener.fileno())
         self._listener.close()
 
     async def wait_closed(self) -> None:

@@ -5,6 +5,9 @@ from typing import Literal
 import orjson
 from starlette.responses import Response
 
+# Without the charset, Windows PowerShell and older Java clients read a reply as Latin-1.
+JSON_TYPE = "application/json; charset=utf-8"
+
 Code = Literal[
     "bad_json",
     "unauthorized",
@@ -44,7 +47,7 @@ class RequestError(Exception):
         self.body = orjson.dumps({"error": {"code": code, "message": message}})
 
     def response(self) -> Response:
-        return Response(self.body, self.status, self.headers, "application/json")
+        return Response(self.body, self.status, self.headers, JSON_TYPE)
 
 
 def as_request_error(error: Exception) -> RequestError:

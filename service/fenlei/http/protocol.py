@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from time import monotonic
 from typing import Any
 
+from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from fenlei.http.errors import RequestError
+from fenlei.http.errors import JSON_TYPE, RequestError
 
 # A handler may put its task under this key of the scope, to be cancelled for these reasons.
 # The first is a key of the scope too, since nested tasks can lose a cancellation's reason.
@@ -71,10 +72,32 @@ class Connection(HttpToolsProtocol):
 
     def data_received(self, data: bytes) -> None:
         was_in_head = self._is_in_head()
-        super().data_received(data)
+        try:
+            self._parse(data)
+        except (HttpParserError, HttpParserUpgrade):
+            self._refuse(RequestError("bad_json", "This is not an HTTP/1.1 request. Use http://."))
+            return
         self._head_bytes = self._head_bytes + len(data) if was_in_head and self._is_in_head() else 0
         if self._head_bytes > _MOST_HEAD_BYTES:
             self._refuse(RequestError("too_large", "The headers are over 64 KB. Send fewer."))
+
+    def _parse(self, data: bytes | memoryview) -> None:
+        """Answer in HTTP/1.1 a request that offers another protocol, as Java's client does.
+
+        The parser stops at the end of such a request's head and would lose the body. A new
+        parser therefore reads the head again, without the Upgrade header.
+        """
+        while True:
+            try:
+                return self.parser.feed_data(data)
+            except HttpParserUpgrade as upgrade:
+                data = memoryview(data)[upgrade.args[0] :]
+            version = self.parser.get_http_version().encode()
+            start = b"%b %b HTTP/%b\r\n" % (self.parser.get_method(), self.url, version)
+            kept = [b"%b: %b\r\n" % header for header in self.headers if header[0] != b"upgrade"]
+            self.parser = HttpRequestParser(self)
+            self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn does.
+            self.parser.feed_data(b"".join([start, *kept, b"\r\n"]))
 
     def _is_in_head(self) -> bool:
         return self._is_receiving and "path" not in self.scope
@@ -83,9 +106,14 @@ class Connection(HttpToolsProtocol):
         self._is_receiving, self._since = True, monotonic()
         super().on_message_begin()
 
+    def on_headers_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
+
     def on_message_complete(self) -> None:
-        self._is_receiving = False
-        super().on_message_complete()
+        if not self.parser.should_upgrade():
+            self._is_receiving = False
+            super().on_message_complete()
 
     def on_response_complete(self) -> None:
         self.transport.flush()
@@ -94,9 +122,6 @@ class Connection(HttpToolsProtocol):
             super().on_response_complete()
         elif not self.transport.is_closing():
             self.flow.resume_reading()
-
-    def send_400_response(self, msg: str) -> None:
-        self._refuse(RequestError("bad_json", "This is not an HTTP/1.1 request. Use http://."))
 
     def shutdown(self) -> None:
         if self.cycle is None or self._is_in_head():
@@ -124,8 +149,9 @@ class Connection(HttpToolsProtocol):
         return isinstance(task, asyncio.Task) and task.cancel(reason)
 
     def _refuse(self, error: RequestError) -> None:
-        head = b"content-type: application/json\r\nconnection: close\r\ncontent-length: %d\r\n\r\n"
-        self.transport.write(STATUS_LINE[error.status] + head % len(error.body) + error.body)
+        head = b"content-type: %b\r\nconnection: close\r\ncontent-length: %d\r\n\r\n"
+        head %= (JSON_TYPE.encode(), len(error.body))
+        self.transport.write(STATUS_LINE[error.status] + head + error.body)
         self.transport.close()
 
 

@@ -15,6 +15,7 @@ from typing import Any
 import uvicorn
 
 from fenlei.errors import SettingError, quoted
+from fenlei.http.accepting import Acceptor
 from fenlei.http.app import create_app
 from fenlei.http.limits import Limits
 from fenlei.http.models import LoadedModels
@@ -32,15 +33,10 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         self._running = [asyncio.create_task(chore()) for chore in self.chores]
-        if sys.platform == "win32":
-            return await super().startup(sockets)
-        from fenlei.http.accepting import Acceptor
-
         await super().startup([])
         make = partial(Connection, self.config, self.server_state, self.lifespan.state)
         acceptors: list[Any] = [Acceptor(each, make) for each in sockets or []]
         self.servers = acceptors
-        return None
 
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         # Uvicorn would raise the signal again once drained; a stop that was asked for exits with 0.
@@ -105,5 +101,9 @@ def run_server(
     # Requests in flight would set off a collection every few of them, to find nothing.
     gc.set_threshold(20_000)
     host, port, *_ = listener.getsockname()
+    # Windows cannot connect to the address that stands for every interface.
+    if loopback := {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host):
+        logger.info("Listening on every network interface")
+        host = loopback
     logger.info("Ready at http://%s:%d", f"[{host}]" if ":" in host else host, port)
     server.run([listener])
