@@ -17,6 +17,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 FENLEI = (sys.executable, "-m", "fenlei")
+JSON_TYPE = "application/json; charset=utf-8"
 
 
 def environment(**extra):
@@ -36,7 +37,7 @@ def run(*arguments, stdin="", cwd=None, program=FENLEI, **variables):
 
 
 def assert_error(reply, status, code, *words):
-    assert (reply.status_code, reply.headers["content-type"]) == (status, "application/json")
+    assert (reply.status_code, reply.headers["content-type"]) == (status, JSON_TYPE)
     ((name, error),) = reply.json().items()
     assert (name, list(error), error["code"]) == ("error", ["code", "message"], code)
     assert all(word in error["message"] for word in words), error

@@ -127,4 +127,5 @@ def test_a_first_model_joins_the_demo_models(models_folder, tmp_path):
     with serving(cwd=tmp_path) as server:
         Classifier.load(models_folder / "blend", "cpu").save(tmp_path / "models/mine")
         wait_for(lambda: "mine" in versions(server))
-        assert server.ask("/classify", text="my card")["model"] == "banking-en"
+        assert server.ask("/classify", text="my card", model="banking-en")["model"] == "banking-en"
+        assert server.ask("/classify", text="soup")["model"] == "mine"

@@ -161,6 +161,8 @@ def start_engine(
     check_device(device)
     if threads is not None and threads < 1:
         raise SettingError(f"The number of threads must be at least 1, not {threads}.")
+    if any("\ud800" <= character <= "\udfff" for character in str(folder)):
+        raise ModelError(f"The path {quoted(folder)} is not UTF-8. Rename the folder.")
     threads = threads or usable_cores()
     if device == "cuda" or (device == "auto" and has_nvidia_gpu()):
         try:

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict, deque
+from functools import partial
 from time import perf_counter
 
 from fenlei.classifier import Classifier
@@ -22,6 +23,7 @@ class Batcher:
     def __init__(self, model: Classifier, metrics: ModelMetrics, most_characters: int) -> None:
         self._model = model
         self._metrics = metrics
+        self._count_words = partial(metrics.count_words, model.vocabulary.words)
         self._most_characters = most_characters
         self._runner = Runner(model.engine, metrics)
         self._waiting: deque[_Waiting] = deque()
@@ -92,7 +94,7 @@ class Batcher:
                 future.set_result(results[start:end])
 
     async def _work(self, texts: list[str], question: Question, since: float) -> list[Result]:
-        steps, outputs = self._model.steps(texts, question, self._metrics.count_ids), None
+        steps, outputs = self._model.steps(texts, question, self._count_words), None
         try:
             while True:
                 run = steps.send(outputs)

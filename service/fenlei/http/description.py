@@ -10,8 +10,6 @@ from fenlei.http.errors import STATUS, Code
 from fenlei.http.keys import OPEN_PATHS
 from fenlei.results import LabelScore
 
-_ELSEWHERE = ("method_not_allowed", "unavailable")
-
 
 def error_replies(*codes: Code) -> dict[int | str, dict[str, Any]]:
     by_status = defaultdict(list)
@@ -25,7 +23,7 @@ def error_replies(*codes: Code) -> dict[int | str, dict[str, Any]]:
 
 def describe_text_routes(api: FastAPI) -> None:
     """These endpoints never run. They give the description, and the 405 for other methods."""
-    errors = error_replies(*(code for code in STATUS if code not in _ELSEWHERE))
+    errors = error_replies(*(code for code in STATUS if code != "method_not_allowed"))
 
     @api.post("/classify", operation_id="classify", summary="Label texts", responses=errors)
     def classify(
@@ -44,6 +42,11 @@ def describe_text_routes(api: FastAPI) -> None:
     @api.post("/predict/{model}", operation_id="predict", summary="Hugging Face", responses=errors)
     def predict(model: str, request: schemas.PredictRequest) -> list[list[LabelScore]]:
         """For Hugging Face's clients: for each input, its labels by score."""
+        raise NotImplementedError
+
+    @api.post("/predict", operation_id="predict_default", summary="Hugging Face", responses=errors)
+    def predict_default(request: schemas.PredictRequest) -> list[list[LabelScore]]:
+        """The same as `/predict/{model}`, with the default model."""
         raise NotImplementedError
 
 

@@ -10,16 +10,18 @@ from time import perf_counter
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from fenlei.http.errors import RequestError, as_request_error
+from fenlei.http.errors import JSON_TYPE, RequestError, as_request_error
 from fenlei.http.keys import OPEN_PATHS, has_key, unauthorized
 from fenlei.http.logs import access_logger
 from fenlei.http.metrics import Metrics
+from fenlei.http.parsing import refuse_fields_in_query
 from fenlei.http.protocol import HUNG_UP, TASK
 from fenlei.http.routes import Call, TextRoute
 
 logger = logging.getLogger(__name__)
 
-_JSON = (b"content-type", b"application/json")
+_JSON = (b"content-type", JSON_TYPE.encode())
+_FASTAPI_JSON = (b"content-type", b"application/json")
 _PREDICT = "/predict/"
 # An id goes into a header and the log, so one that holds anything else is replaced.
 _is_plain_id = re.compile(rb"[A-Za-z0-9._:-]{1,64}").fullmatch
@@ -47,16 +49,18 @@ class Front:
             or path in OPEN_PATHS
             or has_key(headers.get(b"authorization", b""), self._key)
         )
-        route = self._routes.get(_PREDICT if path.startswith(_PREDICT) else path)
+        route = self._routes.get(_PREDICT if f"{path}/".startswith(_PREDICT) else path)
         if route is None or scope["method"] != "POST":
             app = self._others if may_pass else unauthorized().response()
             return await _pass_on(app, scope, receive, send, request_id)
-        call = Call(path.removeprefix(route.path), int(headers.get(b"content-length", 0)), receive)
+        call = Call(path[len(route.path) :], int(headers.get(b"content-length", 0)), receive)
         status, reply_headers = 200, [_JSON, (b"x-request-id", request_id)]
         scope[TASK] = task = asyncio.current_task()
         try:
             if not may_pass:
                 raise unauthorized()
+            if query := scope["query_string"]:
+                refuse_fields_in_query(query)
             reply = await route.answer(call)
         except asyncio.CancelledError:
             if HUNG_UP not in scope or task is None:
@@ -88,7 +92,8 @@ async def _pass_on(
 ) -> None:
     async def send_with_id(message: Message) -> None:
         if message["type"] == "http.response.start":
-            message["headers"] = [*message["headers"], (b"x-request-id", request_id)]
+            headers = [_JSON if each == _FASTAPI_JSON else each for each in message["headers"]]
+            message["headers"] = [*headers, (b"x-request-id", request_id)]
         await send(message)
 
     await app(scope, receive, send_with_id)

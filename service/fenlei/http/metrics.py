@@ -15,7 +15,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from fenlei.results import MultiResult, Result
-from fenlei.tokenizer.vocabulary import UNKNOWN_ID
+from fenlei.tokenizer.vocabulary import UNKNOWN_ID, is_piece
 
 if TYPE_CHECKING:
     from fenlei.http.admission import Queue
@@ -60,10 +60,20 @@ class ModelMetrics:
         self.predictions: Counter[str | None] = Counter()
         self.known = self.unknown = 0
 
-    def count_ids(self, texts: list[list[int]]) -> None:
-        unknown = sum([ids.count(UNKNOWN_ID) for ids in texts])
-        self.unknown += unknown
-        self.known += sum(map(len, texts)) - unknown
+    def count_words(self, entries: list[str], texts: list[list[int]]) -> None:
+        """An unknown word counts once, without the ids of the pieces that follow its own.
+
+        A Chinese word that is spelled counts by its characters. `entries` is the vocabulary of
+        the version that gave these ids.
+        """
+        for ids in texts:
+            unknown, pieces, at = ids.count(UNKNOWN_ID), 0, 0
+            for _ in range(unknown):
+                at = ids.index(UNKNOWN_ID, at) + 1
+                while at < len(ids) and is_piece(entries[ids[at]]):
+                    pieces, at = pieces + 1, at + 1
+            self.unknown += unknown
+            self.known += len(ids) - unknown - pieces
 
     def count_results(self, results: list[Result]) -> None:
         for result in results:
@@ -110,7 +120,7 @@ class Metrics(Collector):
         )
         tokens = CounterMetricFamily(
             "fenlei_tokens",
-            "Tokens read, by whether the model knows them",
+            "Words read, by whether the model knows them",
             labels=["model", "known"],
         )
         for model, each in served.items():

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 
 from fenlei.classifier import Classifier
@@ -16,6 +17,11 @@ logger = logging.getLogger(__name__)
 _PROBE_EVERY, _PROBE_PATIENCE = 1, 20  # seconds
 
 
+def as_utf8(text: str) -> str:
+    """Escape the bytes of a file's name that are not UTF-8, which JSON and metrics cannot carry."""
+    return text.encode(errors="backslashreplace").decode()
+
+
 class LoadedModels:
     """Only the event loop changes it. A request keeps the version that it began with."""
 
@@ -24,6 +30,10 @@ class LoadedModels:
         # Why each of these folders cannot be loaded, whether or not an older version is served.
         self.failures: dict[str, ModelError] = {}
         self.default: str | None = None
+        # The user's first model has taken the default from the demos, but is not loaded yet.
+        self.awaits_default = False
+        # While a demo is the default, this is called before it answers a request with no name.
+        self.check_default: Callable[[], None] | None = None
         self._max_wait = max_wait
         self._turn = Turn()
 
@@ -40,7 +50,7 @@ class LoadedModels:
 
     def note_failure(self, name: str, error: ModelError) -> None:
         # Without its traceback, which would keep what was half loaded.
-        self.failures[name] = ModelError(str(error), error.reason)
+        self.failures[name] = ModelError(as_utf8(str(error)), error.reason)
         old = self.served.get(name)
         outcome = f"version {old.classifier.version} goes on" if old else "it is not served"
         logger.error("Cannot load %s, so %s: %s", quoted(name), outcome, error)
@@ -55,13 +65,29 @@ class LoadedModels:
         return listed(sorted(self.served), most=100) or "none is loaded"
 
     def choose(self, name: str | None) -> ServedModel:
-        if name is None and (name := self.default) is None:
-            raise RequestError("model_required", f"Add the field 'model', one of: {self.names}.")
+        if name is None:
+            name = self._default_name()
         if model := self.served.get(name):
             return model
         raise RequestError(
             "unknown_model", f"There is no model {quoted(name)}. Use one of: {self.names}."
         )
+
+    def _default_name(self) -> str:
+        if self.check_default:
+            self.check_default()
+        if self.awaits_default:
+            raise RequestError(
+                "unavailable",
+                "The model in ./models is not loaded. Try again, or see the failures in /models.",
+                {"retry-after": "1"},
+            )
+        if self.default is None:
+            raise RequestError(
+                "model_required",
+                f"Add the field 'model' (or use /predict/MODEL), one of: {self.names}.",
+            )
+        return self.default
 
     def are_full(self, is_large: bool) -> bool:
         """Whether such a request would be refused whichever model it names."""

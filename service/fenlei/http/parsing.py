@@ -1,7 +1,9 @@
 """From a body's bytes to a checked request."""
 
 import json
+import re
 from typing import TypeVar
+from urllib.parse import parse_qsl
 
 import orjson
 from pydantic import BaseModel, ValidationError
@@ -10,11 +12,27 @@ from fenlei.errors import quoted
 from fenlei.http.admission import too_large
 from fenlei.http.errors import RequestError
 from fenlei.http.limits import Limits
+from fenlei.http.schemas import AttentionRequest, PredictParameters, PredictRequest
 
 RequestT = TypeVar("RequestT", bound=BaseModel)
 _EXAMPLE = 'Send an object such as {"text": "..."} or {"texts": ["...", "..."]}.'
 # Parsed, a value takes fifty times its bytes. Beyond its texts, no request needs this many.
 _MOST_OTHER_VALUES = 100_000
+# By their letters alone, so that `minScore` and `min-score` are recognised too.
+_FIELDS = {
+    name.replace("_", "")
+    for schema in (AttentionRequest, PredictRequest, PredictParameters)
+    for name in schema.model_fields
+}
+
+
+def refuse_fields_in_query(query: bytes) -> None:
+    """Ignoring one would answer another question. Other parameters, such as a proxy's, may stay."""
+    for name, _ in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
+        if re.sub(r"[\[.].*|[_-]", "", name.lower()) in _FIELDS:
+            raise RequestError(
+                "bad_field", f"{quoted(name)} is not read from the URL. Send it in the JSON body."
+            )
 
 
 def parse_request(schema: type[RequestT], body: bytes, limits: Limits) -> RequestT:

@@ -13,12 +13,13 @@ from fenlei.http.errors import RequestError
 from fenlei.http.limits import Limits
 from fenlei.http.models import LoadedModels
 from fenlei.http.parsing import RequestT, parse_request
-from fenlei.http.schemas import AttentionRequest, ClassifyRequest, PredictRequest
+from fenlei.http.schemas import AttentionRequest, ClassifyRequest, PredictParameters, PredictRequest
 from fenlei.http.served import ServedModel
 from fenlei.questions import Question
 from fenlei.results import Result
 
 _ONE_OF = """Give exactly one of 'text' and 'texts', such as {"text": "..."}."""
+_NO_PARAMETERS = PredictParameters(top_k=None)
 
 
 class Call:
@@ -93,8 +94,8 @@ class Predict(TextRoute):
 
     async def answer(self, call: Call) -> bytes:
         request = await self._read(call, PredictRequest)
-        model = self._models.choose(call.rest_of_path)
-        call.source, parameters = model.source, request.parameters
+        model = self._models.choose(call.rest_of_path or None)
+        call.source, parameters = model.source, request.parameters or _NO_PARAMETERS
         own = "sigmoid" if model.classifier.manifest.task == "multi-label" else "softmax"
         if parameters.function_to_apply not in (None, own):
             raise RequestError(

@@ -13,6 +13,7 @@ from fenlei.results import AttentionResult, Offsets, Result
 
 _Texts = Annotated[list[str], Field(fail_fast=True)]
 _Share = Annotated[float, Field(ge=0, le=1)]
+_Truncation = Annotated[bool | str | None, Field(description="Ignored: a text is read whole.")]
 
 
 def _strict(*examples: dict[str, Any]) -> ConfigDict:
@@ -61,13 +62,15 @@ class PredictParameters(BaseModel):
 
     top_k: int | None = Field(None, ge=1, description="By default, every label.")
     function_to_apply: Literal["softmax", "sigmoid"] | None = None
+    truncation: _Truncation = None
 
 
 class PredictRequest(BaseModel):
     model_config = _strict({"inputs": "My card has still not arrived"})
 
     inputs: str | _Texts
-    parameters: PredictParameters = PredictParameters(top_k=None)
+    parameters: PredictParameters | None = None
+    truncation: _Truncation = None
     options: dict[str, Any] | None = Field(None, description="Ignored.")
 
 

@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from time import perf_counter
 from typing import TypeVar
 
@@ -45,6 +46,7 @@ class Turns:
     def __init__(self, model: Classifier, metrics: ModelMetrics, turn: Turn) -> None:
         self._model = model
         self._metrics = metrics
+        self._count_words = partial(metrics.count_words, model.vocabulary.words)
         self._turn = turn
         self._runner = Runner(model.engine, metrics)
         self._share = model.engine.slice_characters // 2
@@ -75,7 +77,7 @@ class Turns:
         finish: Callable[[list[Result]], _T],
         tokenizing: asyncio.Lock,
     ) -> _T:
-        steps = self._model.steps(texts, question, self._metrics.count_ids)
+        steps = self._model.steps(texts, question, self._count_words)
         async with tokenizing:
             outcome = await self._advance(steps, None)
         while isinstance(outcome, Run):

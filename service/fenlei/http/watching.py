@@ -14,7 +14,7 @@ from typing import NamedTuple
 from fenlei.bundle import MANIFEST, holds_model
 from fenlei.classifier import Classifier
 from fenlei.errors import DeviceError, ModelError, SettingError, quoted
-from fenlei.http.models import LoadedModels
+from fenlei.http.models import LoadedModels, as_utf8
 
 logger = logging.getLogger(__name__)
 
@@ -22,6 +22,8 @@ DEMO_FOLDER = Path(__file__).parent.parent / "demo"
 _DEFAULT_DEMO = "banking-en"
 # Polling works on network and container volumes, where the system sends no events.
 _POLL_SECONDS = 0.5
+# A request with no name looks for the user's first model itself, at most this often.
+_SECONDS_BETWEEN_CHECKS = 0.005
 # A swap by two renames leaves a gap, which is no removal.
 _SECONDS_TO_BE_GONE = 2.5
 # Some failures pass by themselves, such as a lack of memory.
@@ -72,6 +74,9 @@ class Watcher:
         # For each name, what its folder looked like when it was last tried, and when it was seen.
         self._tried: dict[str, _Look] = {}
         self._seen_at: dict[str, float] = {}
+        # A demo does not come back under a name that one of the user's models has had.
+        self._own_names: set[str] = set()
+        self._checked_at = 0.0
 
     def start(self, folder: Path | None, default: str | None) -> None:
         """Load what is there. One broken model does not keep the others from being served."""
@@ -85,7 +90,9 @@ class Watcher:
                     "Give a folder made by `fenlei train`, or its parent."
                 )
             logger.info("There is no model in ./models, so these are the demo models")
-            self._roots, default = [DEMO_FOLDER, root], default or _DEFAULT_DEMO
+            self._roots = [root, DEMO_FOLDER]
+            if default is None:
+                default, self._models.check_default = _DEFAULT_DEMO, self._withdraw_demo_default
         models = self._models
         for path in self._changed():
             self._apply(path, self._load(path))
@@ -95,6 +102,23 @@ class Watcher:
             raise SettingError(f"--default-model {quoted(default)} is not one of {models.names}.")
         is_only = len(models.served) == 1 and not models.failures
         models.default = next(iter(models.served)) if is_only else default
+
+    def _withdraw_demo_default(self) -> None:
+        """From the moment that the user has a model, even a broken one, no demo is the default."""
+        models, has_own = self._models, bool(self._own_names)
+        if not has_own and time.monotonic() - self._checked_at > _SECONDS_BETWEEN_CHECKS:
+            self._checked_at = time.monotonic()
+            with suppress(OSError):  # A volume that is away says nothing of its models.
+                has_own = bool(find_models(self._roots[0]))
+        if has_own:
+            models.default, models.check_default, models.awaits_default = None, None, True
+
+    def _choose_own_default(self) -> None:
+        """As at a start: the user's model is the default if it is the only one."""
+        models, own = self._models, self._own_names & self._tried.keys()
+        if (own & models.served.keys()) - models.failures.keys():
+            models.default = own.pop() if len(own) == 1 else None
+            models.awaits_default = False
 
     async def watch_forever(self) -> None:
         while True:
@@ -109,7 +133,10 @@ class Watcher:
         if self._has_loaded:  # By now, requests have let go of the old version.
             await asyncio.to_thread(_give_back_memory)
             self._has_loaded = False
-        for path in await asyncio.to_thread(self._changed):
+        changed = await asyncio.to_thread(self._changed)
+        if self._models.check_default:
+            self._models.check_default()
+        for path in changed:
             try:
                 self._apply(path, await asyncio.to_thread(self._load, path))
             except DeviceError as error:
@@ -118,9 +145,11 @@ class Watcher:
             if looked_at - seen_at > _SECONDS_TO_BE_GONE:
                 self._models.remove(name)
                 del self._seen_at[name], self._tried[name]
+        if self._models.awaits_default:
+            self._choose_own_default()
 
     def _changed(self) -> list[Path]:
-        found = {path.name: path for path in self._candidates()}
+        found = {as_utf8(path.name): path for path in self._candidates()}
         looks = {name: _look(path) for name, path in found.items()}
         changed = [path for name, path in found.items() if self._is_new(name, looks[name])]
         self._tried |= looks
@@ -130,9 +159,15 @@ class Watcher:
     def _candidates(self) -> Iterator[Path]:
         """A served model's folder counts while it holds anything: it may be half copied."""
         for root in self._roots:
-            for path in [root] if self._is_one_model else _folders_in(root):
-                is_known = path.name in self._tried and path.is_dir()
-                if _may_hold_model(path) or (is_known and any(path.iterdir())):
+            for path in [root] if self._is_one_model or holds_model(root) else _folders_in(root):
+                name = as_utf8(path.name)
+                is_known = name in self._tried and path.is_dir()
+                if not (_may_hold_model(path) or (is_known and any(path.iterdir()))):
+                    continue
+                if root is not DEMO_FOLDER:
+                    self._own_names.add(name)
+                    yield path
+                elif name not in self._own_names:
                     yield path
 
     def _is_new(self, name: str, look: _Look) -> bool:
@@ -158,5 +193,5 @@ class Watcher:
     def _apply(self, path: Path, loaded: Classifier | ModelError) -> None:
         if isinstance(loaded, Classifier):
             self._models.add(loaded)
-        elif str(loaded) != str(self._models.failures.get(path.name)):
-            self._models.note_failure(path.name, loaded)
+        elif str(loaded) != str(self._models.failures.get(name := as_utf8(path.name))):
+            self._models.note_failure(name, loaded)
