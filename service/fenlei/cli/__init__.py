@@ -2,6 +2,7 @@
 
 import io
 import logging
+import signal
 import sys
 from importlib.metadata import distribution
 from typing import Annotated
@@ -43,7 +44,16 @@ def build_app() -> typer.Typer:
     return app
 
 
+def _clean_up_when_killed() -> None:
+    """Exit through `finally` blocks, as Ctrl-C does. A signal that `nohup` ignores stays so."""
+    for number in signal.Signals:
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+
+
 def main() -> None:
+    if sys.argv[1:2] != ["serve"]:  # The server has its own graceful shutdown.
+        _clean_up_when_killed()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")

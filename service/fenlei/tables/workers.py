@@ -1,11 +1,13 @@
 """Spreads a long job over processes, since tokenizing keeps one interpreter busy."""
 
+import os
 import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from functools import cache
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
 from pathlib import Path
 from typing import TypeVar
 
@@ -38,8 +40,7 @@ def _in_processes(
     work: Work[_Made], model: Classifier, jobs: Iterator[tuple[_Kept, list[str]]], count: int
 ) -> Iterator[tuple[_Kept, _Made]]:
     started: deque[tuple[_Kept, Future[_Made]]] = deque()
-    ignore_ctrl_c = (signal.SIGINT, signal.SIG_IGN)
-    with ProcessPoolExecutor(count, get_context("spawn"), signal.signal, ignore_ctrl_c) as pool:
+    with ProcessPoolExecutor(count, get_context("spawn"), _start_worker) as pool:
         try:
             for kept, texts in jobs:
                 started.append(
@@ -53,6 +54,18 @@ def _in_processes(
             raise FenleiError(
                 "A helper process died, perhaps for memory. Add --threads 1."
             ) from error
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent handles Ctrl-C.
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    """A parent that gets SIGKILL cannot stop its workers, so each one watches it."""
+    if parent := parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _work_there(work: Work[_Made], folder: Path, version: str, texts: list[str]) -> _Made:
