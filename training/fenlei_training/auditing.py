@@ -10,7 +10,7 @@ import torch
 from fenlei.engine import Floats
 from fenlei.progress import track
 from fenlei.tables.labelled import Labelled
-from fenlei.tables.writing import Cells
+from fenlei.tables.xlsx_writing import Cells
 from fenlei.tokenizer import Tokenizer, TokenizerSettings
 from fenlei_training.architectures.blend import BlendSettings
 from fenlei_training.blending import USUAL_SHARES

@@ -36,8 +36,7 @@ def predict(
     from fenlei.tables.predicting import predict_file
     from fenlei.tables.writing import check_table_out
 
-    if out:
-        check_table_out(out, file, model)
+    check_table_out(out, file, model)
     classifier = Classifier.load(model, device, threads)
     columns = Columns(text_column or (), sheet=sheet, encoding=encoding, no_header=no_header)
     columns = columns.for_model(classifier.manifest)

@@ -16,9 +16,11 @@ from fenlei.tables.files import STANDARD_INPUT
 from fenlei.tables.labelled import join_text
 from fenlei.tables.reading import open_table
 from fenlei.tables.scoring import labels_of
-from fenlei.tables.table import Table, Typed, typed
+from fenlei.tables.table import Row, Table, Typed, typed
 from fenlei.tables.workers import map_in_order
-from fenlei.tables.writing import Cells, write_table
+from fenlei.tables.writing import open_output, write_table
+from fenlei.tables.xlsx_copying import copy_with_columns, is_xlsx
+from fenlei.tables.xlsx_writing import Cells
 
 logger = logging.getLogger(__name__)
 
@@ -49,16 +51,28 @@ def predict_file(
         is_plain = source == STANDARD_INPUT
         text_at = [0] if is_plain else columns.find_text(table.header, table.where)
 
-        def predicted() -> Iterator[list[Cells]]:
+        # In a file with no header, any other column may hold the true labels.
+        has_truth = columns.has_label_column(table.header) or (
+            columns.no_header and len(table.header) > len(text_at)
+        )
+        names = _unused_names(added, table.header, has_truth)
+
+        def predicted() -> Iterator[tuple[Row, Cells]]:
             for rows, new in map_in_order(work, model, _in_parts(table, text_at), cores):
                 counts.update(label is None for label in new[0])
-                yield [
-                    [*cells, *more]
-                    for cells, more in zip(rows, zip(*new, strict=True), strict=True)
-                ]
+                yield from zip(rows, zip(*new, strict=True), strict=True)
 
-        rows = track(chain.from_iterable(predicted()), "Classifying", table.about_rows)
-        write_table(out, table.header + _unused_names(added, table.header), rows)
+        rows = track(predicted(), "Classifying", table.about_rows)
+        if out and out.suffix.lower() == ".xlsx" and table.sheet and is_xlsx(source):
+            header: list[tuple[int, Cells]] = (
+                [(table.header_line, names)] if table.header_line else []
+            )
+            by_line = chain(header, ((line, new) for (line, _), new in rows))
+            start = table.first_column + len(table.header)
+            with open_output(out) as file:
+                copy_with_columns(source, file, table.sheet, start, by_line)
+        else:
+            write_table(out, table.header + names, ([*cells, *new] for (_, cells), new in rows))
     taken = listed([table.header[at] for at in text_at])
     logger.info("Classified %s rows of %s by %s", f"{counts.total():,}", table.where, taken)
     if counts[True]:
@@ -76,13 +90,13 @@ def deciding_words(result: AttentionResult) -> list[str]:
     return [word for word, push in strongest if push > max(0, _FAINTEST * strongest[0][1])]
 
 
-def _in_parts(table: Table, text_at: list[int]) -> Iterator[tuple[list[list[str]], list[str]]]:
-    rows: list[list[str]] = []
+def _in_parts(table: Table, text_at: list[int]) -> Iterator[tuple[list[Row], list[str]]]:
+    rows: list[Row] = []
     texts: list[str] = []
     size = 0
-    for _, cells in table.rows:
-        rows.append(cells)
-        texts.append(text := join_text(cells, text_at))
+    for row in table.rows:
+        rows.append(row)
+        texts.append(text := join_text(row[1], text_at))
         size += len(text)
         if size > _CHARACTERS_AT_ONCE or len(rows) == _ROWS_AT_ONCE:
             yield rows, texts
@@ -113,8 +127,9 @@ def _as_list(items: list[str], separator: str) -> Typed:
     return typed(separator.join(items), items)
 
 
-def _unused_names(names: list[str], header: list[str]) -> list[str]:
-    taken = {name.strip().lower() for name in header}
+def _unused_names(names: list[str], header: list[str], has_truth: bool) -> list[str]:
+    """Beside true labels, a column named `label` would later be read in their place."""
+    taken = {name.strip().lower() for name in header} | ({"label"} if has_truth else set())
     while taken.intersection(names):
         names = [f"predicted_{name}" for name in names]
     return names

@@ -1,37 +1,46 @@
 """Writes rows as CSV, TSV, xlsx or JSON Lines."""
 
 import csv
-import datetime
 import io
 import json
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
-from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from fenlei.atomic import write_atomically
 from fenlei.errors import DataError, quoted
-from fenlei.tables.files import check_output
-from fenlei.tables.table import Typed, needs_files_extra
+from fenlei.tables.outputs import check_output
+from fenlei.tables.table import Typed
+from fenlei.tables.xlsx_writing import Cells, write_workbook
 
-Cells = Sequence[str | float | None]
-
-_is_formula = re.compile(r"\s*(?![+-][0-9]+(?:\.[0-9]+)?\Z)[=+@＝＋＠－-]").match
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
-_EXCEL_ROWS, _EXCEL_COLUMNS, _EXCEL_CHARACTERS, _EXCEL_LARGEST_EXACT = 2**20, 2**14, 32_767, 10**15
+# Such as -1,200.50, -1.5e-3, -5% or -$3. It holds no name or operator, so it computes nothing.
+_SIGNED_NUMBER = r"[+-] ?[$€£¥￥]?\.?\d+(?:[.,'\s]\d+)*\.?(?:[eE][+-]?\d+)?\s?[%$€£¥元]?"
+# A cell of dashes alone is a common way to write "no value".
+_is_formula = re.compile(rf"\s*+(?!(?:{_SIGNED_NUMBER}|-+)\s*\Z)[=+@＝＋＠－-]").match
 
 
-def check_table_out(path: Path, *inputs: Path | None) -> None:
-    if path.suffix.lower() not in _SUFFIXES:
+def check_table_out(path: Path | None, *inputs: Path | None) -> None:
+    """Without a path, the table goes to standard output."""
+    if path and path.suffix.lower() not in _SUFFIXES:
         raise DataError(f"Cannot write {quoted(path)}. End its name in {', '.join(_SUFFIXES)}.")
-    if path.suffix.lower() == ".xlsx" and not find_spec("xlsxwriter"):
-        raise needs_files_extra(quoted(path))
     check_output(path, "--out", *inputs)
+
+
+@contextmanager
+def open_output(path: Path) -> Iterator[BinaryIO]:
+    try:
+        with write_atomically(path) as file:
+            yield file
+    except OSError as error:
+        raise DataError(
+            f"Cannot write {quoted(path)}: {error.strerror}. Choose another --out."
+        ) from error
 
 
 def write_table(path: Path | None, header: list[str], rows: Iterable[Cells]) -> None:
@@ -41,14 +50,9 @@ def write_table(path: Path | None, header: list[str], rows: Iterable[Cells]) -> 
         return
     # Without the byte-order mark, Excel reads the file in the local code page.
     with_mark = partial(_write_delimited, "utf-8-sig")
-    writers = (partial(with_mark, ","), partial(with_mark, "\t"), _write_workbook, _write_json)
-    try:
-        with write_atomically(path) as file:
-            writers[_SUFFIXES.index(path.suffix.lower())](file, header, rows)
-    except OSError as error:
-        raise DataError(
-            f"Cannot write {quoted(path)}: {error.strerror}. Choose another --out."
-        ) from error
+    writers = (partial(with_mark, ","), partial(with_mark, "\t"), write_workbook, _write_json)
+    with open_output(path) as file:
+        writers[_SUFFIXES.index(path.suffix.lower())](file, header, rows)
 
 
 def _write_delimited(
@@ -76,46 +80,3 @@ def _write_json(file: BinaryIO, header: list[str], rows: Iterable[Cells]) -> Non
         values = [cell.value if isinstance(cell, Typed) else cell for cell in row]
         line = encode(dict(zip(header, values, strict=True))) + "\n"
         file.write(line.encode(errors="backslashreplace"))
-
-
-def _write_workbook(file: BinaryIO, header: list[str], rows: Iterable[Cells]) -> None:
-    import xlsxwriter
-
-    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        options = {"constant_memory": True, "tmpdir": scratch, "remove_timezone": True}
-        with xlsxwriter.Workbook(file, options) as book:
-            sheet, moment = (
-                book.add_worksheet(),
-                book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
-            )
-            day = book.add_format({"num_format": "yyyy-mm-dd"})
-            sheet.freeze_panes(1, 0)
-            for row, cells in enumerate(chain([header], rows)):
-                for column, cell in enumerate(cells):
-                    value = cell.value if isinstance(cell, Typed) else cell
-                    _check_fits(row, column, cell)
-                    if isinstance(value, datetime.date):
-                        has_time = isinstance(value, datetime.datetime)
-                        sheet.write_datetime(row, column, value, moment if has_time else day)
-                    elif isinstance(value, int | float) and abs(value) < _EXCEL_LARGEST_EXACT:
-                        sheet.write(row, column, value)
-                    elif cell:  # Always as a string, so that it is never a formula or a link.
-                        text = str(cell).encode(errors="replace").decode()
-                        _write_text(sheet, row, column, text)
-
-
-def _write_text(sheet: Any, row: int, column: int, text: str) -> None:
-    """XlsxWriter copies a string that looks like its own rich text into the file as markup."""
-    if text.startswith("<r>") and text.endswith("</r>"):
-        sheet.write_rich_string(row, column, text[0], text[1], text[2:])
-    else:
-        sheet.write_string(row, column, text)
-
-
-def _check_fits(row: int, column: int, cell: object) -> None:
-    is_long = isinstance(cell, str) and len(cell) > _EXCEL_CHARACTERS
-    if row >= _EXCEL_ROWS or column >= _EXCEL_COLUMNS or is_long:
-        raise DataError(
-            f"Row {row + 1:,} does not fit in Excel, which takes {_EXCEL_ROWS:,} rows and "
-            f"{_EXCEL_CHARACTERS:,} characters a cell. Write .csv or .jsonl."
-        )

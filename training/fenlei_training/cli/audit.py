@@ -29,8 +29,7 @@ def audit(
     from fenlei.tables.labelled import read_labelled
     from fenlei.tables.writing import check_table_out, write_table
 
-    if out:
-        check_table_out(out, data, test)
+    check_table_out(out, data, test)
     columns = Columns(
         text_column or (), label_column, label_separator, single_label, sheet, encoding, no_header
     )

@@ -1,0 +1,179 @@
+"""Copies an xlsx workbook, and adds columns to one sheet.
+
+Spreadsheet libraries rewrite the whole workbook, and lose charts, links or the values of formulas.
+Here the new cells are spliced into the sheet's XML, and everything else is copied as it is.
+"""
+
+import logging
+import posixpath
+import re
+import shutil
+import zipfile
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import BinaryIO
+from xml.etree import ElementTree
+
+from fenlei.errors import DataError, listed, quoted
+from fenlei.tables.xlsx_writing import WORKBOOK_TYPE, Cells, cells_xml, column_letters
+
+logger = logging.getLogger(__name__)
+
+_CHUNK_BYTES = 2**20
+_TYPES, _WORKBOOK, _RELATIONS = (
+    "[Content_Types].xml",
+    "xl/workbook.xml",
+    "xl/_rels/workbook.xml.rels",
+)
+
+# Some programs write each tag with a namespace prefix, as in <x:row>.
+_ROW = re.compile(rb"<(\w+:|)row\b([^>]*?)(?:/>|>(.*?)</\1row\s*>)", re.DOTALL)
+_CELL = re.compile(rb"<(\w+:|)c\b([^>]*?)(?:/>|>(.*?)</\1c\s*>)", re.DOTALL)
+_LAST_CELL = re.compile(rb".*<(?:\w+:)?c\b([^>]*)>", re.DOTALL)
+_WHOLE_ROWS = re.compile(rb".*</(?:\w+:)?row\s*>", re.DOTALL)
+_REFERENCE = re.compile(rb"""\sr=["']([A-Z]*)(\d+)""")
+_STYLE = re.compile(rb"""\ss=["'](\d+)""")
+_SPANS = re.compile(rb"""\sspans=["'][^"']*["']""")
+_DIMENSION = re.compile(rb"""(dimension ref=["'][A-Z]+\d+:)([A-Z]+)""")
+
+
+def is_xlsx(path: Path) -> bool:
+    """False for xls, ods and workbooks with macros, whose copy would be no valid xlsx file."""
+    if not (path.is_file() and zipfile.is_zipfile(path)):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        has_parts = {_TYPES, _WORKBOOK, _RELATIONS} <= set(archive.namelist())
+        return has_parts and WORKBOOK_TYPE.encode() in archive.read(_TYPES)
+
+
+def copy_with_columns(
+    source: Path, file: BinaryIO, sheet: str, start: int, added: Iterator[tuple[int, Cells]]
+) -> None:
+    """`added` gives row numbers in order, with the cells to add to each.
+
+    They go in column `start`, which counts from 0, or further right if a cell is in the way.
+    """
+    with (
+        zipfile.ZipFile(source) as archive,
+        zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as copy,
+    ):
+        part = _find_sheet(archive, sheet)
+        for name in dict.fromkeys(archive.namelist()):
+            with archive.open(name) as content, copy.open(name, "w") as target:
+                if name == part:
+                    target.writelines(_with_columns(archive, part, start, added))
+                else:
+                    shutil.copyfileobj(content, target)
+    if next(added, None):
+        raise _unusual(sheet)
+
+
+def _find_sheet(archive: zipfile.ZipFile, name: str) -> str:
+    """The name of the sheet's file in the archive."""
+    sheets = ElementTree.fromstring(archive.read(_WORKBOOK)).findall("{*}sheets/{*}sheet")
+    if hidden := [each.get("name") for each in sheets if each.get("state", "visible") != "visible"]:
+        logger.warning(
+            "The output is a copy of the workbook, with hidden sheets: %s", listed(hidden)
+        )
+    ids = {
+        value
+        for sheet in sheets
+        for key, value in sheet.items()
+        if sheet.get("name") == name and key.endswith("}id")
+    }
+    for relation in ElementTree.fromstring(archive.read(_RELATIONS)):
+        if relation.get("Id") in ids:
+            return posixpath.normpath(posixpath.join("/xl", relation.get("Target", "")))[1:]
+    raise _unusual(name)
+
+
+def _unusual(sheet: str) -> DataError:
+    return DataError(
+        f"Cannot add columns to sheet {quoted(sheet)}, which is stored in an unusual way. "
+        "Save the workbook again as xlsx, or give --out a .csv file."
+    )
+
+
+def _with_columns(
+    archive: zipfile.ZipFile, part: str, start: int, added: Iterator[tuple[int, Cells]]
+) -> Iterator[bytes]:
+    pending = next(added, None)
+    first_line, width = (pending[0], len(pending[1])) if pending else (0, 0)
+    for _, line, row in _split_rows(archive, part):
+        # The reader does not see a formula whose value is empty.
+        if row and line >= first_line and _reaches(row[3], start):
+            start = max([start, *(column + 1 for column, cell in _cells(row[3]) if cell[3])])
+
+    def widen(dimension: re.Match[bytes]) -> bytes:
+        last = max(_column_number(dimension[2]), start + width - 1)
+        return dimension[1] + column_letters(last).encode()
+
+    for before, line, row in _split_rows(archive, part):
+        yield before and _DIMENSION.sub(widen, before)
+        if row and pending and pending[0] == line:
+            yield _extend_row(row, line, start, pending[1], is_first=line == first_line)
+            pending = next(added, None)
+        elif row:
+            yield row[0]
+    if pending:
+        raise _unusual(part)
+
+
+def _split_rows(
+    archive: zipfile.ZipFile, part: str
+) -> Iterator[tuple[bytes, int, re.Match[bytes] | None]]:
+    """Each row with the XML before it and its number; last, the rest of the sheet with no row."""
+    unread, line = bytearray(), 0
+    with archive.open(part) as content:
+        while True:
+            chunk = content.read(_CHUNK_BYTES)
+            whole = _WHOLE_ROWS.match(chunk)
+            unread += chunk
+            if chunk and not whole:
+                continue
+            xml, position = bytes(unread), 0
+            for row in _ROW.finditer(xml, 0, len(xml) - len(chunk) + (whole.end() if whole else 0)):
+                line = int(reference[2]) if (reference := _REFERENCE.search(row[2])) else line + 1
+                yield xml[position : row.start()], line, row
+                position = row.end()
+            del unread[:position]
+            if not chunk:
+                yield bytes(unread), line, None
+                return
+
+
+def _extend_row(row: re.Match[bytes], line: int, start: int, cells: Cells, is_first: bool) -> bytes:
+    prefix, attributes, left = row.groups(b"")
+    right = b""
+    if _reaches(left, start):  # Empty cells that only have a format make way for the new ones.
+        own = list(_cells(left))
+        left = b"".join(cell[0] for column, cell in own if column < start)
+        right = b"".join(cell[0] for column, cell in own if column >= start + len(cells))
+    # The new columns' names look like the header's last cell.
+    style = is_first and (last := _LAST_CELL.match(left)) and _STYLE.search(last[1])
+    new = cells_xml(line, start, cells, prefix.decode(), int(style[1]) if style else 0)
+    attributes = _SPANS.sub(b"", attributes)  # An optional hint, which would now be wrong.
+    return b"<%brow%b>%b%b%b</%brow>" % (prefix, attributes, left, new, right, prefix)
+
+
+def _reaches(cells: bytes | None, column: int) -> bool:
+    """Whether a row may have a cell in this column or right of it, judging by its last cell."""
+    if not (last := _LAST_CELL.match(cells or b"")):
+        return False
+    reference = _REFERENCE.search(last[1])
+    return not reference or _column_number(reference[1]) >= column
+
+
+def _cells(xml: bytes) -> Iterator[tuple[int, re.Match[bytes]]]:
+    """With each one's column. A cell without a reference follows the one before."""
+    column = -1
+    for cell in _CELL.finditer(xml):
+        reference = _REFERENCE.search(cell[2])
+        column = _column_number(reference[1]) if reference else column + 1
+        yield column, cell
+
+
+@cache
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters))) - 1
