@@ -16,6 +16,7 @@ from typing import NamedTuple
 import torch
 from contestants import CONTESTANTS, load_blend
 from explanations import deletion_shares
+from published_splits import measure_every_row
 from resumable import Results, read_results, run_missing
 from sklearn.metrics import roc_auc_score
 from speed_bench import read
@@ -23,7 +24,7 @@ from speed_bench import read
 from fenlei import Classifier
 from fenlei.cores import usable_cores
 from fenlei.tables.labelled import Labelled, LabelSet
-from fenlei.tables.scoring import evaluate, measure
+from fenlei.tables.scoring import measure
 
 HERE = Path(__file__).parent
 PEER_SETS = ("trec", "sst2", "banking77", "csl_titles")
@@ -67,7 +68,7 @@ def execute(run: Run, data: Path, cache: Path) -> dict[str, float]:
         predicted = [(label,) for label in contestant.load(folder)(test.texts)]
         return found | {"accuracy": measure(test.label_sets, predicted).accuracy}
     model = Classifier.load(folder, "cpu", threads=1)
-    figures = evaluate(model, test.texts, test.label_sets)
+    figures = measure_every_row(model, test)
     found |= {"accuracy": figures.accuracy, "calibration_error": figures.calibration_error}
     if run == Run("blend", run.data):
         found |= deletion_shares(model, test.texts[:: max(1, len(test.texts) // 400)], 100)

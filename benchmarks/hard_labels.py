@@ -8,9 +8,11 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from published_splits import measure_every_row
 from resumable import read_results, run_missing
 from speed_bench import read
 
+from fenlei import Classifier
 from fenlei.cores import usable_cores
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import Labelled, read_labelled
@@ -26,7 +28,8 @@ RARE_SHARE, NOISE_SHARE = 0.02, 0.05
 def default_model(train: Labelled, test: Labelled, seed: int) -> Figures:
     with TemporaryDirectory() as scratch:
         plan = Plan("blend", choose_settings("blend"), seed=seed, threads=1)
-        return train_model(plan, Path(scratch), train, test=test)["test"]
+        train_model(plan, Path(scratch), train)
+        return measure_every_row(Classifier.load(scratch, "cpu", threads=1), test)
 
 
 def thinned(rows: Labelled, label: str, seed: int) -> Labelled:

@@ -17,8 +17,10 @@ from statistics import mean
 from typing import Any
 
 from chinese_vectors import write_vectors
+from published_splits import measure_every_row
 from resumable import Results, read_results, run_missing
 
+from fenlei import Classifier
 from fenlei.cores import usable_cores
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
@@ -84,7 +86,11 @@ def execute(run: Run, data: Path, english: list[str], cache: Path) -> dict[str, 
         else:  # The papers learn Chinese vectors from the one data set.
             files = [str(cache / CHINESE_VECTORS)] if run.recipe == "default" else []
         plan = Plan(run.architecture, settings, Knowledge(files), run.seed, threads=1)
-        figures = train_model(plan, cache / re.sub("[ /]", "_", run.key), train, dev, test, True)
+        folder = cache / re.sub("[ /]", "_", run.key)
+        figures = train_model(plan, folder, train, dev, overwrite=True)
+        model = Classifier.load(folder, "cpu", threads=1)
+        splits = {"dev": dev, "test": test}
+        figures |= {name: measure_every_row(model, rows) for name, rows in splits.items() if rows}
     accuracies = {split: round(100 * each.accuracy, 2) for split, each in figures.items()}
     return accuracies | {"seconds": round(time.process_time() - started)}
 

@@ -14,7 +14,7 @@ def folder(models_folder):
 
 
 def test_evaluate_counts_unanswered_rows_and_new_labels_as_wrong(folder, tmp_path):
-    rows = [("soup", "food"), ("laptop", "device"), ("???", "food"), ("soup", "brand new")]
+    rows = [("a soup", "food"), ("a laptop", "device"), ("!!!", "food"), ("a soup", "brand new")]
     done = run("evaluate", folder, write_rows(tmp_path / "test.tsv", rows), "--json")
     figures = json.loads(done.stdout)
     assert (figures["rows"], figures["accuracy"], figures["macro_f1"]) == (4, 0.5, 0.5)

@@ -62,7 +62,7 @@ def test_the_tutorial(follow, tmp_path):
         0, load_merged_cells=False
     )
     assert [row[:2] for row in sheet.to_python()] == [["Content", "label"], ["the soup", "food"]]
-    assert "trained on" not in (tmp_path / "report.html").read_text("utf-8")
+    assert "training accuracy" not in (tmp_path / "report.html").read_text("utf-8")
 
 
 def test_several_labels(follow, tmp_path):

@@ -65,7 +65,10 @@ def test_the_report_shows_texts_and_labels_as_text(fenlei, browser, quick_config
     hostile = f"{SCRIPT} <img src=x onerror=document.title='ran'> tasty soup 😀"
     data, test = (
         write_rows(tmp_path / "a.tsv", rows),
-        write_rows(tmp_path / "b.tsv", [(hostile, "device"), *rows[:9]]),
+        write_rows(
+            tmp_path / "b.tsv",
+            [(hostile, "device"), ("a courier, late again", "delivery"), *rows[:9]],
+        ),
     )
     options = (
         "--test",
@@ -92,7 +95,7 @@ def test_the_report_shows_texts_and_labels_as_text(fenlei, browser, quick_config
     assert {SCRIPT, hostile} <= set(texts_of(browser, "td"))
     assert "soup" in texts_of(browser, "mark") and len(texts_of(browser, "svg")) == 3
     assert SCRIPT in texts_of(browser, ".matrix th")
-    assert "trained on 9 of these rows" in texts_of(browser, ".warning")[0]
+    assert "on 2 rows; left out 9 that were trained on" in texts_of(browser, ".headline")[0]
     assert any(
         "courier" in cell or "快递" in cell for cell in texts_of(browser, "section td:last-child")
     )

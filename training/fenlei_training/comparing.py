@@ -41,8 +41,7 @@ class Standing:
 
 def split_for_testing(rows: Labelled) -> tuple[Labelled, Labelled]:
     """By the other end of the hash than the dev split, which each model still holds out."""
-    words = Tokenizer(TokenizerSettings()).words
-    is_test = [fingerprint(words(text)) >= (1 - _TEST_SHARE) * 2**32 for text in rows.texts]
+    is_test = [each >= (1 - _TEST_SHARE) * 2**32 for each in _fingerprints(rows)]
     train, test = (
         rows.take([at for at, each in enumerate(is_test) if each == side]) for side in (False, True)
     )
@@ -51,6 +50,24 @@ def split_for_testing(rows: Labelled) -> tuple[Labelled, Labelled]:
             "There are too few rows or labels to hold out a fifth. Add some, or give --test."
         )
     return train, test
+
+
+def without_training_rows(test: Labelled, train: Labelled) -> Labelled:
+    """Rows that are in both files would favour the models that memorise best."""
+    seen = set(_fingerprints(train))
+    kept = [at for at, each in enumerate(_fingerprints(test)) if each not in seen]
+    if not kept:
+        raise DataError(
+            "Every row of --test is in the training file too. Give other rows, or leave out --test."
+        )
+    if left_out := len(test.texts) - len(kept):
+        logger.warning("Left out %s test rows that are in the training file", f"{left_out:,}")
+    return test.take(kept)
+
+
+def _fingerprints(rows: Labelled) -> list[int]:
+    words = Tokenizer(TokenizerSettings()).words
+    return [fingerprint(words(text)) for text in rows.texts]
 
 
 def rank(plans: Sequence[Plan], train: Labelled, test: Labelled, scratch: Path) -> list[Standing]:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from fenlei.cli import options, printing
-from fenlei.errors import SettingError
+from fenlei.errors import DataError, SettingError
 
 logger = logging.getLogger(__name__)
 
@@ -49,11 +49,11 @@ def evaluate(
     """Measure a model on labelled texts."""
     from fenlei import Classifier
     from fenlei.report import check_report, write_report
-    from fenlei.tables.against import compare_models, unseen_rows
+    from fenlei.tables.against import compare_models
     from fenlei.tables.columns import Columns
     from fenlei.tables.cutoffs import measure_cutoffs
     from fenlei.tables.labelled import read_labelled
-    from fenlei.tables.scoring import classify_labelled, measure_results
+    from fenlei.tables.scoring import classify_labelled, measure_unseen
 
     if max_drop is not None and against is None:
         raise SettingError("--max-drop needs a model to compare with. Add --against OLD.")
@@ -63,19 +63,25 @@ def evaluate(
     columns = Columns(
         text_column or (), label_column, label_separator, single_label, sheet, encoding, no_header
     )
-    rows = every_row = read_labelled(data, columns.for_model(classifier.manifest))
+    every_row = read_labelled(data, columns.for_model(classifier.manifest))
     old = Classifier.load(against, device, threads) if against else None
-    if old:
-        rows = unseen_rows(every_row, [classifier, old])
+    every_result = classify_labelled(classifier, every_row.texts, every_row.label_sets)
+    models = [classifier, old] if old else [classifier]
+    kept, figures = measure_unseen(models, every_row.texts, every_row.label_sets, every_result)
+    if old and figures.is_training_accuracy:
+        raise DataError(
+            f"All {figures.rows:,} rows were trained on by one of the models, so they cannot "
+            "compare them. Give rows that neither has seen."
+        )
+    rows, results = every_row.take(kept), [every_result[at] for at in kept]
     cutoffs = measure_cutoffs(classifier, rows, label) if label is not None else []
-    results = classify_labelled(classifier, rows.texts, rows.label_sets)
-    left_out = len(every_row.texts) - len(rows.texts)
-    comparison = compare_models(classifier, old, rows, results, left_out) if old else None
-    figures = measure_results(rows.label_sets, results)
+    comparison = compare_models(classifier, old, rows, results, figures.left_out) if old else None
     logger.info("Ran on device %s", classifier.device)
     if report:
-        write_report(report, classifier, rows, results, data.name)
+        write_report(report, classifier, every_row, every_result, data.name, old)
     if as_json:
+        if figures.left_out or figures.is_training_accuracy:
+            logger.warning("%s", figures.summary())
         more: dict[str, object] = {"by_threshold": list(map(asdict, cutoffs))} if cutoffs else {}
         more |= {"against": asdict(comparison)} if comparison else {}
         print(json.dumps(asdict(figures) | more, ensure_ascii=False, indent=2))

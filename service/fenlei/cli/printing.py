@@ -24,8 +24,7 @@ def _percent(share: float | None) -> str:
 
 def print_figures(figures: "Figures") -> None:
     print(figures.summary())
-    low, high = figures.accuracy_interval
-    print(f"With 95% confidence, {low:.1%} to {high:.1%} of such rows are right")
+    print(figures.outlook())
     if figures.unanswered and not figures.is_multi:
         print(f"{figures.unanswered:,} rows got no label, and count as wrong")
     print(f"Scores are on average {figures.calibration_error:.1%} from the share that is right")

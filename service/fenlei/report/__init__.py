@@ -11,10 +11,9 @@ from fenlei.report.markup import Markup, table, tag
 from fenlei.report.matrix import confusion_matrix
 from fenlei.report.words import strongest_words, worst_mistakes
 from fenlei.results import Result
-from fenlei.tables.against import were_trained_on
-from fenlei.tables.files import check_output
 from fenlei.tables.labelled import Labelled
-from fenlei.tables.scoring import Figures, labels_of, measure_results
+from fenlei.tables.outputs import check_output
+from fenlei.tables.scoring import Figures, labels_of, measure_unseen
 
 logger = logging.getLogger(__name__)
 
@@ -31,9 +30,18 @@ def check_report(path: Path, *inputs: Path | None) -> None:
 
 
 def write_report(
-    path: Path, model: Classifier, rows: Labelled, results: list[Result], source: str
+    path: Path,
+    model: Classifier,
+    rows: Labelled,
+    results: list[Result],
+    source: str,
+    old: Classifier | None = None,
 ) -> None:
-    figures, predicted = measure_results(rows.label_sets, results), list(map(labels_of, results))
+    """Report on the rows that neither `model` nor `old` was trained on, as `evaluate` does."""
+    models = [model, old] if old else [model]
+    kept, figures = measure_unseen(models, rows.texts, rows.label_sets, results)
+    rows, results = rows.take(kept), [results[at] for at in kept]
+    predicted = list(map(labels_of, results))
     sections = {
         "Labels": _labels(figures, strongest_words(model, rows)),
         "Confusions": [_confused(figures), *confusion_matrix(rows.label_sets, predicted)],
@@ -44,7 +52,7 @@ def write_report(
     parts = [
         tag("title", f"{model.name}: fenlei report"),
         tag("style", Markup((Path(__file__).parent / "report.css").read_text("utf-8"))),
-        *_opening(model, rows, figures, source),
+        *_opening(model, figures, source),
         *(tag("section", tag("h2", name), *content) for name, content in sections.items()),
     ]
     with write_atomically(path) as file:
@@ -52,21 +60,14 @@ def write_report(
     logger.info("Wrote the report %s", quoted(path))
 
 
-def _opening(model: Classifier, rows: Labelled, figures: Figures, source: str) -> list[Markup]:
-    low, high = figures.accuracy_interval
-    facts = f"{model.manifest.architecture}, version {model.version}, measured on {source}."
-    parts = [
+def _opening(model: Classifier, figures: Figures, source: str) -> list[Markup]:
+    facts = f"{model.manifest.architecture}, version {model.version}, measured on {source}"
+    return [
         tag("h1", model.name),
         tag("p", figures.summary(), class_="headline"),
-        tag(
-            "p",
-            f"With 95% confidence, {low:.1%} to {high:.1%} of such rows are right. Model: {facts}",
-        ),
+        tag("p", figures.outlook(), class_="warning" if figures.is_training_accuracy else ""),
+        tag("p", f"Model: {facts}."),
     ]
-    if seen := sum(were_trained_on(rows.texts, model)):
-        warning = f"The model was trained on {seen:,} of these rows, which flatters the figures."
-        parts.append(tag("p", warning, class_="warning"))
-    return parts
 
 
 def _labels(figures: Figures, words: dict[str, list[str]]) -> list[Markup]:
@@ -79,7 +80,9 @@ def _labels(figures: Figures, words: dict[str, list[str]]) -> list[Markup]:
             f"{each.f1:.1%}",
             ", ".join(words.get(label, [])),
         )
-        for label, each in sorted(figures.per_label.items(), key=lambda item: item[1].f1)
+        for label, each in sorted(
+            figures.per_label.items(), key=lambda item: (not item[1].rows, item[1].f1)
+        )
     )
     return [
         tag(

@@ -8,11 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fenlei.classifier import Classifier
-from fenlei.errors import DataError
-from fenlei.fingerprints import fingerprint, unpack_fingerprints
 from fenlei.results import Result
 from fenlei.tables.labelled import Labelled, LabelSet
-from fenlei.tables.scoring import Figures, are_right, classify_labelled, labels_of, measure
+from fenlei.tables.scoring import (
+    Figures,
+    are_right,
+    classify_labelled,
+    f1_scores,
+    labels_of,
+    measure,
+)
 
 _DRAWS = 1000
 _EXAMPLES = 5
@@ -62,23 +67,6 @@ class Comparison:
     def drop(self) -> float:
         """In points."""
         return -100 * min(self.differences[name].difference for name in self.gated)
-
-
-def were_trained_on(texts: list[str], model: Classifier) -> list[bool]:
-    seen = unpack_fingerprints((model.folder / model.manifest.fingerprints).read_bytes())
-    return [fingerprint(model.tokenizer.words(text)) in seen for text in texts]
-
-
-def unseen_rows(rows: Labelled, models: Sequence[Classifier]) -> Labelled:
-    """Those that no model was trained on: a model knows its own rows by heart."""
-    seen = zip(*(were_trained_on(rows.texts, model) for model in models), strict=True)
-    kept = [at for at, by_each in enumerate(seen) if not any(by_each)]
-    if not kept:
-        raise DataError(
-            f"All {len(rows.texts):,} rows were trained on by one of the models, so they cannot "
-            "compare them. Give rows that neither has seen."
-        )
-    return rows.take(kept)
 
 
 def compare_models(
@@ -141,17 +129,16 @@ class _Measurer:
     def __init__(self, truth: Sequence[LabelSet], predicted: Sequence[LabelSet]) -> None:
         self._right = np.array(are_right(truth, predicted))
         positions: dict[str, int] = {}
-        uses = [
-            (row, positions.setdefault(label, len(positions)), label in own and label in given)
+        pairs = [
+            (row, positions.setdefault(label, len(positions)), label in own, label in given)
             for row, (own, given) in enumerate(zip(truth, predicted, strict=True))
-            for label in own + given
+            for label in dict.fromkeys(own + given)
         ]
-        self._rows, self._labels, self._found = np.array(uses, np.int64).reshape(-1, 3).T
+        self._rows, self._labels, actual, chosen = np.array(pairs, np.int64).reshape(-1, 4).T
+        self._masks = (actual * chosen, actual, chosen)
 
     def __call__(self, copies: NDArray[np.int64]) -> NDArray[np.float64]:
-        uses = np.bincount(self._labels, copies[self._rows])
-        found = np.bincount(self._labels, copies[self._rows] * self._found)
-        macro = (found / uses.clip(1)).sum() / max(np.count_nonzero(uses), 1)
-        return np.array(
-            [copies @ self._right / copies.sum(), found.sum() / max(uses.sum(), 1), macro]
-        )
+        weights = copies[self._rows]
+        counts = (np.bincount(self._labels, weights * mask).astype(float) for mask in self._masks)
+        _, macro_f1, micro_f1 = f1_scores(*counts)
+        return np.array([copies @ self._right / copies.sum(), micro_f1, macro_f1])

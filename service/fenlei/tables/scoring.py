@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from itertools import chain, product
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fenlei.classifier import Classifier
 from fenlei.errors import DataError, listed
+from fenlei.fingerprints import fingerprint, unpack_fingerprints
 from fenlei.results import MultiResult, Result
 from fenlei.tables.labelled import LabelSet
 
@@ -71,10 +73,28 @@ class Figures:
     calibration_error: float | None = None
     calibration: list[ScoreBin] = field(default_factory=list)
     by_min_score: list[Coverage] = field(default_factory=list)
+    # The rows that were not measured, because a model was trained on them.
+    left_out: int = 0
+    # No other rows were given, so the figures are of training rows.
+    is_training_accuracy: bool = False
 
     def summary(self) -> str:
-        rest = f"micro-F1 {self.micro_f1:.1%}, all labels right in" if self.is_multi else "accuracy"
-        return f"macro-F1 {self.macro_f1:.1%}, {rest} {self.accuracy:.1%} on {self.rows:,} rows"
+        name = "training accuracy" if self.is_training_accuracy else "accuracy"
+        if self.is_multi:
+            exact = name if self.is_training_accuracy else "all labels right in"
+            name = f"micro-F1 {self.micro_f1:.1%}, {exact}"
+        line = f"macro-F1 {self.macro_f1:.1%}, {name} {self.accuracy:.1%} on {self.rows:,} rows"
+        if self.is_training_accuracy:
+            return f"{line}; the model was trained on all of them, so no row is left to test it on"
+        return line + f"; left out {self.left_out:,} that were trained on" * bool(self.left_out)
+
+    def outlook(self) -> str:
+        """What the figures say about new texts."""
+        if self.is_training_accuracy:
+            return "Expect lower figures on new texts. Measure on rows that the model has not seen."
+        return "With 95% confidence, {:.1%} to {:.1%} of such rows are right.".format(
+            *self.accuracy_interval
+        )
 
 
 def labels_of(result: Result) -> LabelSet:
@@ -107,8 +127,20 @@ def share_interval(share: float, rows: int) -> tuple[float, float]:
     )
 
 
+def f1_scores(
+    found: NDArray[np.floating], actual: NDArray[np.floating], chosen: NDArray[np.floating]
+) -> tuple[list[float], float, float]:
+    """Each label's F1, macro-F1 and micro-F1, from its right, true and predicted rows.
+
+    A label with no true rows has no recall, so it stays out of macro-F1.
+    """
+    per_label = 2 * found / (actual + chosen).clip(1)
+    macro = per_label.sum() / max(np.count_nonzero(actual), 1)
+    micro = 2 * found.sum() / max(actual.sum() + chosen.sum(), 1)
+    return per_label.tolist(), float(macro), float(micro)
+
+
 def measure(truth: Sequence[LabelSet], predicted: Sequence[LabelSet]) -> Figures:
-    """Macro-F1 is over the labels that are true or predicted."""
     actual, chosen = (Counter(chain.from_iterable(each)) for each in (truth, predicted))
     found = Counter(
         label
@@ -116,14 +148,21 @@ def measure(truth: Sequence[LabelSet], predicted: Sequence[LabelSet]) -> Figures
         for label in own
         if label in given
     )
+    labels = sorted(actual | chosen)
+    f1s, macro_f1, micro_f1 = f1_scores(
+        *(
+            np.array([counts[label] for label in labels], float)
+            for counts in (found, actual, chosen)
+        )
+    )
     per_label = {
         label: LabelFigures(
             precision=found[label] / max(chosen[label], 1),
             recall=found[label] / max(actual[label], 1),
-            f1=2 * found[label] / (chosen[label] + actual[label]),
+            f1=f1,
             rows=actual[label],
         )
-        for label in sorted(actual | chosen)
+        for label, f1 in zip(labels, f1s, strict=True)
     }
     accuracy = sum(are_right(truth, predicted)) / len(truth)
     confusions = count_confusions(truth, predicted).most_common(_MOST_CONFUSIONS)
@@ -131,8 +170,8 @@ def measure(truth: Sequence[LabelSet], predicted: Sequence[LabelSet]) -> Figures
         rows=len(truth),
         accuracy=accuracy,
         accuracy_interval=share_interval(accuracy, len(truth)),
-        macro_f1=sum(figures.f1 for figures in per_label.values()) / max(len(per_label), 1),
-        micro_f1=2 * found.total() / max(chosen.total() + actual.total(), 1),
+        macro_f1=macro_f1,
+        micro_f1=micro_f1,
         unanswered=sum(not each for each in predicted),
         per_label=per_label,
         confused=[Confusion(*pair, rows) for pair, rows in confusions],
@@ -175,5 +214,35 @@ def classify_labelled(
     return model.classify(texts, top_k=1)
 
 
+def were_trained_on(texts: Sequence[str], model: Classifier) -> list[bool]:
+    """By fingerprint, so a text that the model's tokenizer reads as a training text counts."""
+    seen = unpack_fingerprints((model.folder / model.manifest.fingerprints).read_bytes())
+    return [fingerprint(model.tokenizer.words(text)) in seen for text in texts]
+
+
+def measure_unseen(
+    models: Sequence[Classifier],
+    texts: Sequence[str],
+    truth: Sequence[LabelSet],
+    results: Sequence[Result],
+) -> tuple[list[int], Figures]:
+    """Measure the rows that none of the models was trained on, and give their positions.
+
+    If there are none, all rows are measured, and the figures are marked as training accuracy.
+    """
+    seen = zip(*(were_trained_on(texts, model) for model in models), strict=True)
+    kept = [at for at, by_model in enumerate(seen) if not any(by_model)]
+    # Training skips rows with no words, and those alone are no test set.
+    is_training_set = len(kept) < len(texts) and not any(
+        models[0].tokenizer.words(texts[at]) for at in kept
+    )
+    if is_training_set:
+        kept = list(range(len(texts)))
+    figures = measure_results([truth[at] for at in kept], [results[at] for at in kept])
+    figures.left_out, figures.is_training_accuracy = len(texts) - len(kept), is_training_set
+    return kept, figures
+
+
 def evaluate(model: Classifier, texts: Sequence[str], truth: Sequence[LabelSet]) -> Figures:
-    return measure_results(truth, classify_labelled(model, texts, truth))
+    """Measure the model on the rows that it was not trained on."""
+    return measure_unseen([model], texts, truth, classify_labelled(model, texts, truth))[1]

@@ -59,7 +59,7 @@ def compare(
     rows = read_labelled(data, columns)
 
     from fenlei_training.architectures import ARCHITECTURES
-    from fenlei_training.comparing import BASELINE, rank, split_for_testing
+    from fenlei_training.comparing import BASELINE, rank, split_for_testing, without_training_rows
     from fenlei_training.config import choose_settings, read_config
     from fenlei_training.pipeline import Plan
 
@@ -76,7 +76,9 @@ def compare(
         for name in dict.fromkeys(arch or ARCHITECTURES)
     ]
     split = (
-        (rows, read_labelled(test, rows.columns_like(columns))) if test else split_for_testing(rows)
+        (rows, without_training_rows(read_labelled(test, rows.columns_like(columns)), rows))
+        if test
+        else split_for_testing(rows)
     )
     with (
         reserve_destination(out, overwrite) if out else nullcontext(),
