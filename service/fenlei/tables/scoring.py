@@ -216,7 +216,7 @@ def classify_labelled(
 
 def were_trained_on(texts: Sequence[str], model: Classifier) -> list[bool]:
     """By fingerprint, so a text that the model's tokenizer reads as a training text counts."""
-    seen = unpack_fingerprints((model.folder / model.manifest.fingerprints).read_bytes())
+    seen = unpack_fingerprints(model.files[model.manifest.fingerprints])
     return [fingerprint(model.tokenizer.words(text)) in seen for text in texts]
 
 
