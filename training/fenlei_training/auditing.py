@@ -35,7 +35,7 @@ _MOST_LINES_NAMED = 5
 def audit_rows(rows: Labelled, test: Labelled | None) -> list[Cells]:
     """Under `HEADER`, the most doubtful label first."""
     check_labels(Counter(label for own in rows.label_sets for label in own), rows)
-    tokenizer = Tokenizer(TokenizerSettings())
+    tokenizer = Tokenizer(TokenizerSettings(spaced_numbers=True))
     words = list(share_words(map(tokenizer.words, rows.texts)))
     keys = ["".join(each) for each in words]
     copies, in_test = defaultdict(list), defaultdict(list)

@@ -66,7 +66,7 @@ def without_training_rows(test: Labelled, train: Labelled) -> Labelled:
 
 
 def _fingerprints(rows: Labelled) -> list[int]:
-    words = Tokenizer(TokenizerSettings()).words
+    words = Tokenizer(TokenizerSettings(spaced_numbers=True)).words
     return [fingerprint(words(text)) for text in rows.texts]
 
 
