@@ -78,6 +78,25 @@ def test_a_workbook_is_copied_with_only_the_new_cells_added(fenlei, tmp_path, ca
     assert "hidden sheets: 'Salaries'" in caplog.text
 
 
+def test_a_filter_and_an_excel_table_take_in_the_new_columns(fenlei, tmp_path):
+    with xlsxwriter.Workbook(source := tmp_path / "a.xlsx") as book:
+        for name in ("table", "other"):
+            columns = [{"header": "id"}, {"header": "text"}]
+            book.add_worksheet(name).add_table("A1:B2", {"columns": columns, "data": [[1, TEXT]]})
+        sheet = book.add_worksheet("filter")
+        sheet.write_row("A1", ["id", "text"])
+        sheet.write_row("A2", [1, TEXT])
+        sheet.autofilter("A1:B2")
+    fenlei("predict", MODEL, source, "--sheet", "filter", "--out", tmp_path / "b.xlsx")
+    fenlei("predict", MODEL, tmp_path / "b.xlsx", "--sheet", "table", "--out", tmp_path / "c.xlsx")
+    parts = parts_of(tmp_path / "c.xlsx")
+    assert b'<autoFilter ref="A1:D2"' in parts["xl/worksheets/sheet3.xml"]
+    table = parts["xl/tables/table1.xml"]
+    assert table.count(b'ref="A1:D2"') == 2 and b'count="4"' in table
+    assert b'<tableColumn id="3" name="label"/><tableColumn id="4" name="score"/></' in table
+    assert parts["xl/tables/table2.xml"] == parts_of(source)["xl/tables/table2.xml"]
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_columns_are_added_however_the_sheet_is_stored(seed, tmp_path, monkeypatch):
     chooser, source = random.Random(seed), tmp_path / "a.xlsx"

@@ -10,22 +10,18 @@ import re
 import shutil
 import zipfile
 from collections.abc import Iterator
-from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 from xml.etree import ElementTree
 
-from fenlei.errors import DataError, listed, quoted
-from fenlei.tables.xlsx_writing import WORKBOOK_TYPE, Cells, cells_xml, column_letters
+from fenlei.errors import DataError, listed
+from fenlei.tables.xlsx_ranges import AddedColumns, column_number
+from fenlei.tables.xlsx_writing import WORKBOOK_TYPE, Cells, cells_xml
 
 logger = logging.getLogger(__name__)
 
 _CHUNK_BYTES = 2**20
-_TYPES, _WORKBOOK, _RELATIONS = (
-    "[Content_Types].xml",
-    "xl/workbook.xml",
-    "xl/_rels/workbook.xml.rels",
-)
+_TYPES, _WORKBOOK = "[Content_Types].xml", "xl/workbook.xml"
 
 # Some programs write each tag with a namespace prefix, as in <x:row>.
 _ROW = re.compile(rb"<(\w+:|)row\b([^>]*?)(?:/>|>(.*?)</\1row\s*>)", re.DOTALL)
@@ -35,7 +31,6 @@ _WHOLE_ROWS = re.compile(rb".*</(?:\w+:)?row\s*>", re.DOTALL)
 _REFERENCE = re.compile(rb"""\sr=["']([A-Z]*)(\d+)""")
 _STYLE = re.compile(rb"""\ss=["'](\d+)""")
 _SPANS = re.compile(rb"""\sspans=["'][^"']*["']""")
-_DIMENSION = re.compile(rb"""(dimension ref=["'][A-Z]+\d+:)([A-Z]+)""")
 
 
 def is_xlsx(path: Path) -> bool:
@@ -43,7 +38,7 @@ def is_xlsx(path: Path) -> bool:
     if not (path.is_file() and zipfile.is_zipfile(path)):
         return False
     with zipfile.ZipFile(path) as archive:
-        has_parts = {_TYPES, _WORKBOOK, _RELATIONS} <= set(archive.namelist())
+        has_parts = {_TYPES, _WORKBOOK} <= set(archive.namelist())
         return has_parts and WORKBOOK_TYPE.encode() in archive.read(_TYPES)
 
 
@@ -59,14 +54,31 @@ def copy_with_columns(
         zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as copy,
     ):
         part = _find_sheet(archive, sheet)
+        line, cells = next(added, (0, ()))
+        columns = AddedColumns(line, _first_free_column(archive, part, line, start), cells)
+        tables = _related(archive, part, "table").values()
         for name in dict.fromkeys(archive.namelist()):
             with archive.open(name) as content, copy.open(name, "w") as target:
                 if name == part:
-                    target.writelines(_with_columns(archive, part, start, added))
+                    target.writelines(_with_columns(archive, part, columns, added))
+                elif name in tables:
+                    target.write(columns.widen_table(content.read()))
                 else:
                     shutil.copyfileobj(content, target)
-    if next(added, None):
-        raise _unusual(sheet)
+
+
+def _related(archive: zipfile.ZipFile, part: str, kind: str) -> dict[str, str]:
+    """The files of this kind that a file of the archive refers to, by their ids."""
+    folder, name = posixpath.split(part)
+    if (relations := f"{folder}/_rels/{name}.rels") not in archive.namelist():
+        return {}
+    return {
+        each.attrib["Id"]: posixpath.normpath(posixpath.join("/", folder, each.attrib["Target"]))[
+            1:
+        ]
+        for each in ElementTree.fromstring(archive.read(relations))
+        if each.get("Type", "").endswith(f"/{kind}")
+    }
 
 
 def _find_sheet(archive: zipfile.ZipFile, name: str) -> str:
@@ -76,48 +88,42 @@ def _find_sheet(archive: zipfile.ZipFile, name: str) -> str:
         logger.warning(
             "The output is a copy of the workbook, with hidden sheets: %s", listed(hidden)
         )
-    ids = {
-        value
-        for sheet in sheets
-        for key, value in sheet.items()
-        if sheet.get("name") == name and key.endswith("}id")
-    }
-    for relation in ElementTree.fromstring(archive.read(_RELATIONS)):
-        if relation.get("Id") in ids:
-            return posixpath.normpath(posixpath.join("/xl", relation.get("Target", "")))[1:]
-    raise _unusual(name)
+    parts = _related(archive, _WORKBOOK, "worksheet")
+    for sheet in sheets:
+        for key, value in sheet.items():
+            if sheet.get("name") == name and key.endswith("}id") and value in parts:
+                return parts[value]
+    raise _unusual()
 
 
-def _unusual(sheet: str) -> DataError:
+def _unusual() -> DataError:
     return DataError(
-        f"Cannot add columns to sheet {quoted(sheet)}, which is stored in an unusual way. "
+        "Cannot add columns to the sheet, which is stored in an unusual way. "
         "Save the workbook again as xlsx, or give --out a .csv file."
     )
 
 
-def _with_columns(
-    archive: zipfile.ZipFile, part: str, start: int, added: Iterator[tuple[int, Cells]]
-) -> Iterator[bytes]:
-    pending = next(added, None)
-    first_line, width = (pending[0], len(pending[1])) if pending else (0, 0)
+def _first_free_column(archive: zipfile.ZipFile, part: str, first_line: int, start: int) -> int:
+    """The reader does not see a formula whose value is empty, and it must not be overwritten."""
     for _, line, row in _split_rows(archive, part):
-        # The reader does not see a formula whose value is empty.
         if row and line >= first_line and _reaches(row[3], start):
             start = max([start, *(column + 1 for column, cell in _cells(row[3]) if cell[3])])
+    return start
 
-    def widen(dimension: re.Match[bytes]) -> bytes:
-        last = max(_column_number(dimension[2]), start + width - 1)
-        return dimension[1] + column_letters(last).encode()
 
+def _with_columns(
+    archive: zipfile.ZipFile, part: str, columns: AddedColumns, added: Iterator[tuple[int, Cells]]
+) -> Iterator[bytes]:
+    pending = (columns.line, columns.cells) if columns.cells else None
     for before, line, row in _split_rows(archive, part):
-        yield before and _DIMENSION.sub(widen, before)
+        yield before and columns.widen_ranges(before)
         if row and pending and pending[0] == line:
-            yield _extend_row(row, line, start, pending[1], is_first=line == first_line)
+            yield _extend_row(row, line, columns.start, pending[1], line == columns.line)
             pending = next(added, None)
         elif row:
             yield row[0]
     if pending:
-        raise _unusual(part)
+        raise _unusual()
 
 
 def _split_rows(
@@ -162,7 +168,7 @@ def _reaches(cells: bytes | None, column: int) -> bool:
     if not (last := _LAST_CELL.match(cells or b"")):
         return False
     reference = _REFERENCE.search(last[1])
-    return not reference or _column_number(reference[1]) >= column
+    return not reference or column_number(reference[1]) >= column
 
 
 def _cells(xml: bytes) -> Iterator[tuple[int, re.Match[bytes]]]:
@@ -170,10 +176,5 @@ def _cells(xml: bytes) -> Iterator[tuple[int, re.Match[bytes]]]:
     column = -1
     for cell in _CELL.finditer(xml):
         reference = _REFERENCE.search(cell[2])
-        column = _column_number(reference[1]) if reference else column + 1
+        column = column_number(reference[1]) if reference else column + 1
         yield column, cell
-
-
-@cache
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters))) - 1

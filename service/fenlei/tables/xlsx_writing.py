@@ -21,7 +21,7 @@ _LARGEST_EXACT, _LARGEST_SHOWN = 10**15, 10**11
 _EPOCH, _FIRST_YEAR = datetime.datetime(1899, 12, 30), 1901
 _DAY = datetime.timedelta(days=1)
 # What XML cannot hold is written as _x0001_, so text that looks like that is escaped too.
-_NEEDS_ESCAPE = re.compile(r"[\0-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
+_NEEDS_ESCAPE = re.compile(r"[\0-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_)")
 
 # A cell's style is the position of its number format here, from 1.
 _FORMATS = ("0", "yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", "hh:mm:ss", "[h]:mm:ss")
@@ -93,9 +93,10 @@ def cells_xml(line: int, start: int, cells: Cells, prefix: str = "", text_style:
             parts.append(f"{opening} {number[0]}><{prefix}v>{number[1]}</{prefix}v></{prefix}c>")
         elif cell:
             text = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", str(cell))
+            text = escape(text, quote=False).replace("\r", "&#13;")
             parts.append(
                 f'{opening} s="{text_style}" t="inlineStr"><{prefix}is><{prefix}t '
-                f'xml:space="preserve">{escape(text, False)}</{prefix}t></{prefix}is></{prefix}c>'
+                f'xml:space="preserve">{text}</{prefix}t></{prefix}is></{prefix}c>'
             )
     return "".join(parts).encode(errors="replace")
 
