@@ -1,13 +1,19 @@
 import json
 import shutil
 import socket
+import sys
+from hashlib import sha256
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
 
 import numpy as np
 import pytest
 import torch
+import transformers
 from encoders import SYNONYM, cache_encoder
 from samples import make_reviews, write_rows
 from servers import assert_refused, run
+from tokenizers import ByteLevelBPETokenizer
 
 from fenlei import Classifier
 from fenlei.errors import SettingError
@@ -18,6 +24,7 @@ from fenlei_training.pretrained.fetching import (
     default_encoder,
     fetch_encoder,
 )
+from fenlei_training.pretrained.words import word_vectors
 
 
 @pytest.fixture
@@ -104,3 +111,77 @@ def test_the_default_encoder_follows_the_language():
     english = ["A naïve café review — 5 stars 😀"] * 95
     assert default_encoder([*english, "很好"]) == ENGLISH
     assert default_encoder(english + ["iPhone 很好用"] * 5) == MULTILINGUAL
+
+
+@pytest.fixture
+def roberta(tmp_path):
+    """A real RoBERTa with random weights, whose tokenizer has seen `hotel` only after a space."""
+    tokenizer = ByteLevelBPETokenizer()
+    tokenizer.train_from_iterator(["in the hotel", "hot soup"] * 5, show_progress=False)
+    sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+    config = transformers.RobertaConfig(
+        vocab_size=tokenizer.get_vocab_size(), num_hidden_layers=1, **sizes
+    )
+    model = transformers.RobertaModel(config)
+    model.save_pretrained(tmp_path / "roberta")
+    tokenizer.save(str(tmp_path / "roberta/tokenizer.json"))
+    vector = model.get_input_embeddings().weight.data[tokenizer.token_to_id("Ġhotel")]
+    return fetch_encoder(str(tmp_path / "roberta")), (vector / vector.norm()).numpy()
+
+
+def test_roberta_reads_a_word_as_it_does_inside_a_sentence(roberta):
+    files, hotel = roberta
+    encoder = Encoder(files, torch.device("cpu"))
+    assert "hotel" in encoder.whole_words()
+    assert encoder.embed(["hotel"])[0] == pytest.approx(hotel, abs=1e-6)
+
+
+def test_vectors_cached_without_the_leading_space_are_not_reused(roberta, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "cache"))
+    old, new = (Encoder(roberta[0], torch.device("cpu")) for _ in range(2))
+    old.word_prefix, words = "", ["hotel", "soup", "the"]
+    for encoder in (old, new):
+        word_vectors(encoder, words, words, 2)
+    first, second = map(np.load, (tmp_path / "cache/fenlei").iterdir())
+    assert not np.allclose(first, second)
+
+
+def test_weights_come_from_the_mirror_even_if_it_is_named_late(tiny_encoder, tmp_path):
+    files, commit = {each.name: each.read_bytes() for each in tiny_encoder.iterdir()}, "a" * 40
+    listing = [
+        {"type": "file", "path": name, "size": len(content), "oid": sha256(content).hexdigest()}
+        for name, content in files.items()
+    ]
+    info = {"id": "made/up", "sha": commit, "siblings": [{"rfilename": name} for name in files]}
+
+    class Mirror(BaseHTTPRequestHandler):
+        """It passes on the headers that send hf_xet elsewhere, as real mirrors do."""
+
+        def do_HEAD(self):
+            asked.append(self.path)
+            described = json.dumps(listing if "/tree/" in self.path else info).encode()
+            content = files.get(self.path.rpartition("/")[2], described)
+            self.send_response(404 if "xet" in self.path else 200)
+            self.send_header("Content-Length", str(len(content)))
+            self.send_header("ETag", sha256(content).hexdigest())
+            self.send_header("X-Repo-Commit", commit)
+            self.send_header("X-Xet-Hash", "b" * 64)
+            self.send_header("X-Xet-Refresh-Route", f"{url}/xet-token")
+            self.end_headers()
+            return content
+
+        def do_GET(self):
+            self.wfile.write(self.do_HEAD())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Mirror) as mirror:
+        url, asked = f"http://127.0.0.1:{mirror.server_port}", []
+        Thread(target=mirror.serve_forever, daemon=True).start()
+        code = (
+            "import os; from fenlei_training.pretrained.fetching import fetch_encoder;"
+            f"os.environ['HF_ENDPOINT'] = {url!r}; print(fetch_encoder('made/up').revision)"
+        )
+        variables = {"HF_HOME": str(tmp_path), "HF_HUB_DISABLE_XET": "", "no_proxy": "*"}
+        done = run("-c", code, program=[sys.executable], HF_ENDPOINT=f"{url}/early", **variables)
+        mirror.shutdown()
+    assert done.stdout == f"{commit}\n", done.stderr
+    assert [path for path in asked if "xet" in path or "early" in path] == []

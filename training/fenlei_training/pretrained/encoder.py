@@ -14,6 +14,7 @@ from torch.nn import functional
 from fenlei.engine import Floats, pad_windows
 from fenlei.errors import SettingError, quoted
 from fenlei.progress import track
+from fenlei.tokenizer.vocabulary import is_chinese
 from fenlei_training.batches import plan_batches
 from fenlei_training.pretrained.fetching import EncoderFiles
 
@@ -59,18 +60,31 @@ class Encoder:
                 f"{quoted(error, 200)}. Copy it again, or give --pretrained another."
             ) from error
 
+    @cached_property
+    def word_prefix(self) -> str:
+        """A space for byte-level BPE, as in RoBERTa, which reads `hotel` alone as `hot` + `el`."""
+        pieces = self._tokenizer.encode(" the", add_special_tokens=False).tokens
+        return " " if "".join(pieces).startswith("Ġ") else ""
+
+    def _tokenize(self, texts: Sequence[str], add_special_tokens: bool) -> list[list[int]]:
+        """As in the middle of a sentence, where a Chinese word has no space before it."""
+        prefix = self.word_prefix
+        spaced = [prefix + each if each and not is_chinese(each[0]) else each for each in texts]
+        encoded = self._tokenizer.encode_batch_fast(spaced, add_special_tokens=add_special_tokens)
+        return [each.ids for each in encoded]
+
     def whole_words(self) -> list[str]:
         """The words that it reads as one piece, roughly the most frequent first."""
         pieces = self._tokenizer.get_vocab()
         bare = (each.lstrip("▁Ġ") for each in sorted(pieces, key=pieces.get))
         words = list(dict.fromkeys(w for w in bare if w.isascii() and w.isalpha() and w.islower()))
-        encoded = self._tokenizer.encode_batch_fast(words, add_special_tokens=False)
-        return [word for word, each in zip(words, encoded, strict=True) if len(each.ids) == 1]
+        encoded = self._tokenize(words, add_special_tokens=False)
+        return [word for word, ids in zip(words, encoded, strict=True) if len(ids) == 1]
 
     @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> Floats:
         """For each text, the mean of the last layer's states, at unit length."""
-        pieces = [each.ids for each in self._tokenizer.encode_batch_fast(texts)]
+        pieces = self._tokenize(texts, add_special_tokens=True)
         vectors = np.empty((len(texts), self._model.config.hidden_size), np.float32)
         plan = plan_batches(pieces, _BATCH_PIECES, _BATCH_PIECES, random.Random(0), mixing=0)
         for rows in track(plan, "Encoding"):
@@ -85,7 +99,7 @@ class Encoder:
     def embed(self, words: Sequence[str]) -> Floats:
         """For each word, the mean of its pieces' input vectors, at unit length."""
         table = self._model.get_input_embeddings().weight.detach().cpu()
-        encoded = self._tokenizer.encode_batch_fast(words, add_special_tokens=False)
-        starts = torch.tensor([0, *accumulate(len(each.ids) for each in encoded)][:-1])
-        ids = torch.tensor([piece for each in encoded for piece in each.ids])
+        encoded = self._tokenize(words, add_special_tokens=False)
+        starts = torch.tensor([0, *accumulate(map(len, encoded))][:-1])
+        ids = torch.tensor([piece for each in encoded for piece in each])
         return functional.normalize(functional.embedding_bag(ids, table, starts)).numpy()

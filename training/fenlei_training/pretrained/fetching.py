@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -72,26 +73,30 @@ def _from_cache(name: str) -> Path | None:
 
 
 def _download(name: str) -> Path:
+    # Read now: a notebook may have imported the hub's client before the mirror was named.
+    mirror = os.environ.get("HF_ENDPOINT", "").rstrip("/") or None
+    if mirror:  # hf_xet would fetch the weights from its own host, and not from the mirror.
+        constants.HF_HUB_DISABLE_XET = True
     try:
-        _knock(name)
+        _knock(hf_hub_url(name, _NEEDED[0], endpoint=mirror))
         logger.info("Downloading the encoder %s, once", quoted(name, 100))
-        return Path(snapshot_download(name, allow_patterns=_FILES))
+        return Path(snapshot_download(name, allow_patterns=_FILES, endpoint=mirror))
     except Exception as error:  # The client's errors share no narrower base.
         status = getattr(getattr(error, "response", None), "status_code", None)
         cause = f"HTTP status {status}" if status else quoted(" ".join(str(error).split()), 120)
         raise SettingError(
             f"{quoted(name, 100)} is not a folder, and cannot be downloaded from "
-            f"{constants.ENDPOINT} ({cause}). {_REMEDY}"
+            f"{mirror or constants.ENDPOINT} ({cause}). {_REMEDY}"
         ) from error
 
 
-def _knock(name: str) -> None:
+def _knock(url: str) -> None:
     """Asks from a thread, because a blocked name look-up outlasts the client's own time limit."""
     outcome: list[Exception | None] = []
 
     def ask() -> None:
         try:
-            get_hf_file_metadata(hf_hub_url(name, _NEEDED[0]), timeout=_MOST_SECONDS_TO_CONNECT)
+            get_hf_file_metadata(url, timeout=_MOST_SECONDS_TO_CONNECT)
             outcome.append(None)
         except Exception as error:
             outcome.append(error)

@@ -56,7 +56,8 @@ def word_vectors(
 
 def _encode_common(encoder: Encoder, words: list[str]) -> Floats:
     """Cached beside the encoder. The user's own words never are."""
-    digest = hashlib.sha256("\n".join([encoder.files.revision, *words]).encode()).hexdigest()
+    reader = encoder.files.revision + encoder.word_prefix
+    digest = hashlib.sha256("\n".join([reader, *words]).encode()).hexdigest()
     path = Path(constants.HF_ASSETS_CACHE) / "fenlei" / f"{digest[:32]}.npy"
     try:
         vectors = np.load(path, allow_pickle=False)
