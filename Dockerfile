@@ -36,6 +36,9 @@ RUN /opt/fenlei/bin/pip install --no-deps /wheel/*.whl \
     && find numpy -name tests -prune -exec rm -r {} +
 
 FROM wheel AS training
+# GKE mounts the driver under /usr/local/nvidia.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    PATH=$PATH:/usr/local/nvidia/bin LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib
 RUN /opt/fenlei/bin/pip install "$(echo /wheel/*.whl)[training]" && mkdir --mode 1777 /cache
 # torch asks for the user's name, which a user number from the host does not have here.
 ENV PATH=/opt/fenlei/bin:$PATH HOME=/cache USER=fenlei
@@ -55,8 +58,10 @@ ENTRYPOINT ["fenlei"]
 CMD ["serve"]
 
 FROM runtime AS gpu
-# CUDA's libraries come as wheels; NVIDIA's container toolkit mounts the driver.
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# CUDA's libraries come as wheels; NVIDIA's container toolkit mounts the driver. GKE mounts it
+# under /usr/local/nvidia instead, where neither nvidia-smi nor libcuda is found by default.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    PATH=$PATH:/usr/local/nvidia/bin LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib
 COPY --from=gpu-packages /opt/fenlei /opt/fenlei
 
 FROM runtime AS cpu

@@ -32,11 +32,14 @@ demo-models: install-training
 	$(BIN)/fenlei train $(DATA)/csl_titles/train.tsv.gz --test $(DATA)/csl_titles/test.tsv.gz \
 		--max-words 15000 --out service/fenlei/demo/papers-zh --overwrite
 
-# Pins what is installed now, less the local part of a version such as 2.13.0+cpu.
+# Pins what is installed now, less the local part of a version such as 2.13.0+cpu. The pins of
+# NVIDIA's libraries are kept, because most machines do not have them installed.
 constraints: $(VENV)/.installed-dev
+	nvidia="$$(sed -n '/^# NVIDIA/,$$p' constraints.txt)"; \
 	{ echo '# Exact versions, written by `make constraints`.'; \
 	  $(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip \
-	  | sed -e 's/+.*//' -e '/^onnxruntime-gpu==/{p;s/-gpu//;}'; } > constraints.txt
+	  | sed -e 's/+.*//' -e '/^nvidia-/d' -e '/^onnxruntime-gpu==/{p;s/-gpu//;}'; \
+	  echo "$$nvidia"; } > constraints.txt
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \

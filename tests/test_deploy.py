@@ -1,10 +1,13 @@
 import csv
 import json
+import re
 import sys
 from contextlib import suppress
+from importlib.metadata import distributions, requires
 from pathlib import Path
 
 import httpx
+import pytest
 import yaml
 from servers import free_port, program, run, running, serving, wait_for
 
@@ -77,7 +80,44 @@ def test_compose_publishes_on_loopback_only_and_its_gpu_file_insists_on_cuda():
     assert len(ports) == 5 and all(port.startswith("127.0.0.1:") for port in ports)
     mounted = {volume.split(":")[0] for each in services.values() for volume in each["volumes"]}
     assert all((ROOT / each).exists() for each in mounted if each.startswith("./deploy"))
-    on_gpu = yaml.safe_load((ROOT / "deploy/compose.gpu.yml").read_bytes())["services"]["fenlei"]
-    assert on_gpu["environment"]["FENLEI_DEVICE"] == "cuda"
-    for service in (services["fenlei"], services["training"], on_gpu):
+    on_gpu = yaml.safe_load((ROOT / "deploy/compose.gpu.yml").read_bytes())["services"]
+    assert set(on_gpu) == {name for name in services if "fenlei:" in services[name]["image"]}
+    for name, service in on_gpu.items():
+        assert service["deploy"]["resources"]["reservations"]["devices"][0]["driver"] == "nvidia"
+        if name != "training":
+            assert service["image"] == "fenlei:gpu"
+            assert service["environment"]["FENLEI_DEVICE"] == "cuda"
+    for service in (services["fenlei"], services["training"], on_gpu["fenlei"]):
         assert f" AS {service['build']['target']}\n" in (ROOT / "Dockerfile").read_text("utf-8")
+
+
+def test_the_images_for_a_gpu_look_where_gke_mounts_the_driver():
+    stages = (ROOT / "Dockerfile").read_text("utf-8").split("\nFROM ")
+    by_name = {stage.splitlines()[0].split()[-1]: stage for stage in stages}
+    for name in ("gpu", "training"):
+        assert "PATH=$PATH:/usr/local/nvidia/bin" in by_name[name]
+        assert "LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in by_name[name]
+
+
+def test_kubernetes_scrapes_carry_the_key_that_the_pods_read():
+    folder = ROOT / "deploy/kubernetes"
+    deployment = (folder / "base/deployment.yaml").read_text("utf-8")
+    assert "prometheus.io/scrape" not in deployment
+    pod = yaml.safe_load(deployment)["spec"]["template"]["spec"]
+    monitor = yaml.safe_load((folder / "pod-monitor.yaml").read_bytes())["spec"]
+    (endpoint,), (container,) = monitor["podMetricsEndpoints"], pod["containers"]
+    secret = endpoint["authorization"]["credentials"]
+    assert {"name": "key", "secret": {"secretName": secret["name"]}} in pod["volumes"]
+    key_file = {"name": "FENLEI_API_KEY_FILE", "value": f"/run/fenlei/{secret['key']}"}
+    assert key_file in container["env"]
+    assert endpoint["port"] == container["ports"][0]["name"]
+    (labels,) = yaml.safe_load((folder / "base/kustomization.yaml").read_bytes())["labels"]
+    assert monitor["selector"]["matchLabels"] == labels["pairs"]
+    assert labels["pairs"][monitor["jobLabel"]] == "fenlei"
+
+
+@pytest.mark.skipif(not any(distributions(name="onnxruntime-gpu")), reason="needs the GPU build")
+def test_every_nvidia_library_that_serving_installs_is_pinned():
+    wanted = re.findall(r"^nvidia-[\w-]+", "\n".join(requires("onnxruntime-gpu")), re.MULTILINE)
+    pinned = re.findall(r"^(.+)==", (ROOT / "constraints.txt").read_text("utf-8"), re.MULTILINE)
+    assert wanted and set(wanted) <= set(pinned)

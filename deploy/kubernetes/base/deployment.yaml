@@ -6,8 +6,6 @@ spec:
   strategy:
     rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
   template:
-    metadata:
-      annotations: {prometheus.io/scrape: "true", prometheus.io/port: "8000"}
     spec:
       # The Service would put FENLEI_PORT=tcp://... into every pod.
       enableServiceLinks: false
