@@ -101,7 +101,7 @@ def test_the_old_model_goes_on_while_the_new_one_is_unusable(root, models_folder
             )
 
         (live / "manifest.json").write_text(
-            json.dumps(json.loads(manifest) | {"format": 2}), "utf-8"
+            json.dumps(json.loads(manifest) | {"format": 99}), "utf-8"
         )
         wait_for_failure("newer_format", "Upgrade fenlei")
         (live / "manifest.json").write_bytes(manifest)

@@ -26,7 +26,7 @@ class Recurrence(nn.Module):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A deep copy scatters the weights, which cuDNN would then gather again on every call."""
-        super().__setstate__(state)
+        nn.Module.__setstate__(self, state)
         for cell in self.cells:
             cast(nn.LSTM, cell).flatten_parameters()
 
