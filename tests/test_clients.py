@@ -12,6 +12,8 @@ import pytest
 from servers import JSON_TYPE, assert_error, metrics_of, program, run, serving, wait_for
 
 from fenlei.http.accepting import Acceptor
+from fenlei.http.metrics import ModelMetrics
+from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary, bucket_of, pieces_of
 
 SAVED = Path(__file__).parent / "format_1"
 TEXT = "How do I change my PIN?"
@@ -120,6 +122,13 @@ def test_a_misspelt_word_counts_as_one_unknown_word(demos, route, times):
         2 * times,
         3 * times,
     ]
+
+
+def test_a_rare_training_word_counts_as_one_known_word():
+    entries = [*RESERVED, "soup", bucket_of("courier", 1000), *pieces_of("courier")]
+    vocabulary, metrics = Vocabulary(entries, buckets=1000), ModelMetrics()
+    metrics.word_counter(vocabulary)([vocabulary.look_up(["soup", "courier", "courierr"])])
+    assert (metrics.known, metrics.unknown) == (2, 1)
 
 
 def test_a_folder_name_that_is_not_utf8_harms_no_other_model(tmp_path):

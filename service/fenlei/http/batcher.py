@@ -2,7 +2,6 @@
 
 import asyncio
 from collections import defaultdict, deque
-from functools import partial
 from time import perf_counter
 
 from fenlei.classifier import Classifier
@@ -23,7 +22,7 @@ class Batcher:
     def __init__(self, model: Classifier, metrics: ModelMetrics, most_characters: int) -> None:
         self._model = model
         self._metrics = metrics
-        self._count_words = partial(metrics.count_words, model.vocabulary.words)
+        self._count_words = metrics.word_counter(model.vocabulary)
         self._most_characters = most_characters
         self._runner = Runner(model.engine, metrics)
         self._waiting: deque[_Waiting] = deque()

@@ -5,8 +5,8 @@ Only the event loop counts, so plain numbers do; prometheus-client's own take a 
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import accumulate
+from collections.abc import Callable, Iterator
+from itertools import accumulate, chain
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from fenlei.results import MultiResult, Result
-from fenlei.tokenizer.vocabulary import UNKNOWN_ID, is_piece
+from fenlei.tokenizer.vocabulary import UNKNOWN_ID, Vocabulary, is_piece
 
 if TYPE_CHECKING:
     from fenlei.http.admission import Queue
@@ -60,20 +60,20 @@ class ModelMetrics:
         self.predictions: Counter[str | None] = Counter()
         self.known = self.unknown = 0
 
-    def count_words(self, entries: list[str], texts: list[list[int]]) -> None:
-        """An unknown word counts once, without the ids of the pieces that follow its own.
+    def word_counter(self, vocabulary: Vocabulary) -> Callable[[list[list[int]]], None]:
+        """Count the words in ids from this vocabulary. The pieces that spell a word are not words.
 
-        A Chinese word that is spelled counts by its characters. `entries` is the vocabulary of
-        the version that gave these ids.
+        A word that has a bucket is known, and a spelled Chinese word counts by its characters.
         """
-        for ids in texts:
-            unknown, pieces, at = ids.count(UNKNOWN_ID), 0, 0
-            for _ in range(unknown):
-                at = ids.index(UNKNOWN_ID, at) + 1
-                while at < len(ids) and is_piece(entries[ids[at]]):
-                    pieces, at = pieces + 1, at + 1
+        are_pieces = list(map(is_piece, vocabulary.words))
+
+        def count(texts: list[list[int]]) -> None:
+            ids = list(chain.from_iterable(texts))
+            unknown = ids.count(UNKNOWN_ID)
             self.unknown += unknown
-            self.known += len(ids) - unknown - pieces
+            self.known += len(ids) - unknown - [are_pieces[each] for each in ids].count(True)
+
+        return count
 
     def count_results(self, results: list[Result]) -> None:
         for result in results:

@@ -4,7 +4,6 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 from time import perf_counter
 from typing import TypeVar
 
@@ -46,7 +45,7 @@ class Turns:
     def __init__(self, model: Classifier, metrics: ModelMetrics, turn: Turn) -> None:
         self._model = model
         self._metrics = metrics
-        self._count_words = partial(metrics.count_words, model.vocabulary.words)
+        self._count_words = metrics.word_counter(model.vocabulary)
         self._turn = turn
         self._runner = Runner(model.engine, metrics)
         self._share = model.engine.slice_characters // 2
