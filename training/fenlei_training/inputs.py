@@ -94,7 +94,7 @@ def prepare_inputs(
     trained_on = train_rows + dev_rows * (dev is None and settings.trains_on_held_out)
     public = [*lists, tokenizer.settings.user_words, *(row.words for row in name_rows)]
     if encoder:
-        public.append(encoder.whole_words())
+        public.append(encoder.public_words())
     labelled = [row.words for row in trained_on]
     vocabulary = protect_vocabulary(vocabulary, labelled, corpus, public, settings.max_words)
     given_vectors: dict[Source, Mapping[str, Floats]] = dict(files.items())

@@ -73,6 +73,11 @@ class Encoder:
         encoded = self._tokenizer.encode_batch_fast(spaced, add_special_tokens=add_special_tokens)
         return [each.ids for each in encoded]
 
+    def public_words(self) -> set[str]:
+        """The entries of its vocabulary that are made of letters, in any script."""
+        bare = (each.lstrip("▁Ġ").lower() for each in self._tokenizer.get_vocab())
+        return set(filter(str.isalpha, bare))
+
     def whole_words(self) -> list[str]:
         """The words that it reads as one piece, roughly the most frequent first."""
         pieces = self._tokenizer.get_vocab()
