@@ -1,46 +1,54 @@
 """Works out which columns hold the text and the label."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from fenlei.bundle import Manifest
 from fenlei.errors import DataError, SettingError, listed, quoted
 from fenlei.tokenizer.folding import fold
 
-# Best first: a name in an earlier group wins over one in a later group.
+# Patterns for whole names, in the form that `_plain` gives. An earlier one wins over a later one.
 _TEXT_NAMES = (
-    {"text", "文本"},
-    {"texts", "review", "reviewtext", "content", "sentence", "comment", "message", "body"}
-    | {"question", "query", "utterance", "内容", "评论内容", "评论", "正文", "句子", "文本内容"},
-    {"title", "headline", "description", "标题", "描述"},
+    "text|文本",
+    "texts|review|reviewtext|content|sentence|comment|message|body|question|query|utterance"
+    "|内容|评论内容|评论|正文|句子|文本内容",
+    "tweet|post|feedback|complaint|sms|phrase|document|(review|comment|message)(body|content)"
+    "|(评价|反馈|留言|投诉|短信|消息|微博|新闻|问题)内容|评价|反馈|留言|问题|问句|语料",
+    "title|headline|description|标题|描述",
+    "(tweet|comment|message|post|body|feedback|question|ticket|full|raw|clean|input)text",
+    "abstract|summary|subject|摘要|问题描述",
 )
 _LABEL_NAMES = (
-    {"label", "标签"},
-    {
-        "labels",
-        "category",
-        "categories",
-        "class",
-        "intent",
-        "sentiment",
-        "topic",
-        "tag",
-        "tags",
-        "target",
-    }
-    | {"类别", "分类", "意图", "情感"},
+    "label|标签",
+    "labels|category|categories|class|intent|sentiment|topic|tag|tags|target|类别|分类|意图|情感",
+    "[a-z]+(labels?|sentiment)|labelname|liked|polarity|emotion"
+    "|(情感|分类|类别)标签|情感倾向|情感极性|情绪|类目",
 )
+_NAMES = {"text": _TEXT_NAMES, "label": _LABEL_NAMES}
+_LONGEST_NAME = 1000
 
-SURELY_HEADER = 2
+# A model has one name for its label column. The names of several are joined by this.
+LABEL_COLUMN_JOINER = "\t"
 
 
+@lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
     """A column's name without case, width, script, spaces and underscores."""
     folded, _ = fold(name)
     return "".join(
         each for each in folded if unicodedata.category(each)[0] not in "ZC" and each != "_"
     )
+
+
+def _rank(name: str, role: str) -> int | None:
+    """Which of the usual names this is. A sentence that ends in "label" is none."""
+    if len(name) > _LONGEST_NAME or len(name.split()) > 2:
+        return None
+    plain = _plain(name).replace("-", "")
+    return next((at for at, each in enumerate(_NAMES[role]) if re.fullmatch(each, plain)), None)
 
 
 @dataclass(frozen=True)
@@ -70,10 +78,9 @@ class Columns:
     def named_labels(self) -> Sequence[str]:
         return [self.label] if isinstance(self.label, str) else self.label or ()
 
-    def has_label_column(self, header: Sequence[str]) -> bool:
-        """Whether a column has a usual name for labels, or the name that the model remembers."""
-        given = (*self.named_labels, self.remembered_label or "label")
-        return not set(map(_plain, given)).union(*_LABEL_NAMES).isdisjoint(map(_plain, header))
+    @property
+    def _remembered_labels(self) -> Sequence[str]:
+        return self.remembered_label.split(LABEL_COLUMN_JOINER) if self.remembered_label else ()
 
     def for_model(self, manifest: Manifest) -> "Columns":
         return replace(
@@ -85,73 +92,78 @@ class Columns:
             is_multi=manifest.task == "multi-label",
         )
 
-    def recognise(self, row: Sequence[str]) -> int:
-        """How much a row looks like the header. From `SURELY_HEADER` up, it is not data."""
-        names = set(map(_plain, row))
-        roles = (
-            ((*self.text, *self.remembered_text), _TEXT_NAMES),
-            ((*self.named_labels, self.remembered_label), _LABEL_NAMES),
-        )
-        score = 0
-        for given, (best, *others) in roles:
-            if names & best.union(_plain(name) for name in given if name):
-                score += SURELY_HEADER
-            elif any(names & group for group in others):
-                score += 1
-        return score
+    def has_text_column(self, header: Sequence[str]) -> bool:
+        return _has_column(header, "text", (*self.text, *self.remembered_text))
+
+    def has_label_column(self, header: Sequence[str]) -> bool:
+        """Whether a column has a usual name for labels, or one that was given or remembered."""
+        return _has_column(header, "label", (*self.named_labels, *self._remembered_labels))
 
     def find_text(self, header: Sequence[str], where: str) -> list[int]:
-        found = self._find(header, where, "text", self.text, self.remembered_text)
-        if not found:
-            raise _cannot_tell(header, where, "text")
-        return found
-
-    def find_label(self, header: Sequence[str], where: str) -> int:
-        named = self.named_labels
-        remembered = [self.remembered_label] if self.remembered_label else []
-        found = self._find(header, where, "label", named, remembered)
-        if not found:
-            raise _cannot_tell(header, where, "label")
-        return found[0]
-
-    def _find(
-        self,
-        header: Sequence[str],
-        where: str,
-        role: str,
-        named: Sequence[str],
-        remembered: Sequence[str],
-    ) -> list[int]:
-        plain = list(map(_plain, header))
+        remembered = self.remembered_text
         # A model that joined several columns would be misled by one of them alone.
-        if not named and (len(remembered) > 1 or set(map(_plain, remembered)) <= set(plain)):
-            named = remembered
-        if named:
-            return [_find_named(name, header, plain, where, role) for name in named]
-        taken = set(map(_plain, self.named_labels if role == "text" else self.text))
-        for group in _TEXT_NAMES if role == "text" else _LABEL_NAMES:
-            if found := [at for at, name in enumerate(plain) if name in group - taken]:
-                return found if len(found) == 1 else []
-        return []
+        if named := self.text or (remembered if len(remembered) > 1 else ()):
+            return [_find_named(name, header, where, "text") for name in named]
+        taken = [_find_named(name, header, where, "label") for name in self.named_labels]
+        return _find_unasked(header, where, "text", remembered, taken)
+
+    def find_labels(self, header: Sequence[str], where: str, text_at: list[int]) -> list[int]:
+        if named := self.named_labels:
+            return list(dict.fromkeys(_find_named(name, header, where, "label") for name in named))
+        plain = list(map(_plain, header))
+        predictions = [
+            at
+            for at, name in enumerate(plain)
+            if (prefixed := re.fullmatch("(.+)labels?", name))
+            and (f"{prefixed[1]}score" in plain or name.startswith("predicted"))
+        ]
+        return _find_unasked(header, where, "label", self._remembered_labels, text_at + predictions)
 
 
-def _find_named(name: str, header: Sequence[str], plain: list[str], where: str, role: str) -> int:
+def score_beside(header: Sequence[str], label_at: int) -> int | None:
+    """Where `score` is, if it follows `label` as it does in the output of `predict`."""
+    names = list(map(_plain, header[label_at : label_at + 2]))
+    return label_at + 1 if names == ["label", "score"] else None
+
+
+def _has_column(header: Sequence[str], role: str, given: Sequence[str]) -> bool:
+    names = {_plain(name) for name in given if not name.isdecimal()} - {""}
+    return any(
+        _plain(cell) in names or _rank(cell, role) is not None
+        for cell in header
+        if len(cell) <= _LONGEST_NAME
+    )
+
+
+def _find_unasked(
+    header: Sequence[str], where: str, role: str, remembered: Sequence[str], taken: list[int]
+) -> list[int]:
+    free = {at: name for at, name in enumerate(header) if at not in taken}
+    if remembered and set(map(_plain, remembered)) <= set(map(_plain, free.values())):
+        return [_find_named(name, header, where, role) for name in remembered]
+    ranks = {at: rank for at, name in free.items() if (rank := _rank(name, role)) is not None}
+    best = min(ranks.values(), default=None)
+    if len(found := [at for at, rank in ranks.items() if rank == best]) != 1:
+        raise DataError(
+            f"Cannot tell which column of {where} holds the {role}; its columns are "
+            f"{listed(header)}. Give --{role}-column a name or a number, and add --no-header if "
+            "the first row is data."
+        )
+    return found
+
+
+def _find_named(name: str, header: Sequence[str], where: str, role: str) -> int:
     found = [at for at, each in enumerate(header) if each == name]
-    found = found or [at for at, each in enumerate(plain) if each == _plain(name)]
+    found = found or [at for at, each in enumerate(header) if _plain(each) == _plain(name)]
+    found = found or [at for at in range(len(header)) if str(at + 1) == name]
     if len(found) > 1:
         raise DataError(
-            f"{where} has {len(found)} columns named {quoted(name)}. Rename all but one."
+            f"{where} has {len(found)} columns named {quoted(name)}. "
+            f"Give --{role}-column the number of one, counted from 1."
         )
     if not found:
         raise DataError(
             f"{where} has no column {quoted(name)}; its columns are {listed(header)}. "
-            f"Name one of them with --{role}-column."
+            f"Give --{role}-column one of them, or its number counted from 1."
         )
     return found[0]
-
-
-def _cannot_tell(header: Sequence[str], where: str, role: str) -> DataError:
-    return DataError(
-        f"Cannot tell which column of {where} holds the {role}; its columns are {listed(header)}. "
-        f"Name it with --{role}-column, or give the file a header row with a column '{role}'."
-    )

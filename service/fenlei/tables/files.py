@@ -7,26 +7,20 @@ import tempfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
-import chardet
-
 from fenlei.errors import DataError, quoted
+from fenlei.tables.encodings import REMEDY, choose_encoding, error_handler
+from fenlei.tables.limits import MOST_BYTES, MOST_CELL_CHARACTERS, cell_too_long, check_bytes
 
-MOST_BYTES = 2**30
 _CHUNK_BYTES = 2**20
-_DETECTION_BYTES = 32 * 2**20
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "big5", "cp1252"]
 STANDARD_INPUT = Path("-")
 
 
 def name_of(path: Path) -> str:
     return "standard input" if path == STANDARD_INPUT else quoted(path)
-
-
-def too_large(where: str) -> DataError:
-    return DataError(f"{where} holds more than 1 GB, unpacked. Split it into smaller files.")
 
 
 @contextmanager
@@ -55,8 +49,7 @@ def open_rewindable(path: Path) -> Iterator[IO[bytes]]:
             copy.close()
             raise
     with copy:
-        if copy.seek(0, io.SEEK_END) > MOST_BYTES:
-            raise too_large(name_of(path))
+        check_bytes(copy.seek(0, io.SEEK_END), name_of(path))
         copy.seek(0)
         yield copy
 
@@ -64,31 +57,38 @@ def open_rewindable(path: Path) -> Iterator[IO[bytes]]:
 class Lines:
     """A file's lines with their ends, read from the start each time, and never held whole."""
 
-    def __init__(self, file: IO[bytes], where: str) -> None:
+    def __init__(self, file: IO[bytes], where: str, encoding: str | None = None) -> None:
         self.where, self._file = where, file
         file.seek(0)
-        start = file.read(_DETECTION_BYTES)
-        detected = chardet.detect(
-            start, max_bytes=_DETECTION_BYTES, include_encodings=_ENCODINGS, no_match_encoding=None
-        )
-        # A few control characters make a short text look binary to chardet.
-        self._encoding = detected["encoding"] or "utf-8"
-        self.about = start.count(b"\n") * file.seek(0, io.SEEK_END) // max(len(start), 1)
+        self.about = sum(each.count(b"\n") for each in iter(partial(file.read, _CHUNK_BYTES), b""))
+        file.seek(0)
+        chunks = iter(lambda: file.read(_CHUNK_BYTES) + file.readline(_CHUNK_BYTES), b"")
+        self._encoding = choose_encoding(chunks, encoding, where)
 
     def __iter__(self) -> Iterator[str]:
-        self._file.seek(0)
-        text, count = io.TextIOWrapper(self._file, self._encoding, newline=""), 0
-        try:
-            for count, line in enumerate(text, 1):
-                yield line if count > 1 else line.removeprefix("\ufeff")
-        except UnicodeError as error:
-            raise DataError(
-                f"{self.where} is not {self._encoding} text, at or after line {count + 1}. "
-                'Save the file as UTF-8 text, which Excel calls "CSV UTF-8".'
-            ) from error
-        finally:
-            if not self._file.closed:
-                text.detach()
+        for number, line in enumerate(self.in_parts(MOST_CELL_CHARACTERS + 3), 1):
+            if len(line) > MOST_CELL_CHARACTERS + 2:  # The line's end is not counted.
+                raise cell_too_long(f"Line {number} of {self.where}")
+            yield line
+
+    def in_parts(self, most: int) -> Iterator[str]:
+        """A line of more than `most` characters comes in several parts."""
+        return decode_lines(self._file, self._encoding, most, self.where)
+
+
+def decode_lines(file: IO[bytes], encoding: str, most: int, where: str) -> Iterator[str]:
+    file.seek(0)
+    text, count = io.TextIOWrapper(file, encoding, error_handler(encoding), newline=""), 0
+    try:
+        for count, line in enumerate(iter(partial(text.readline, most), ""), 1):
+            yield line if count > 1 else line.removeprefix("\ufeff")
+    except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError):
+            count += error.object.count(b"\n", 0, error.start)
+        raise DataError(f"{where} is not {encoding} text at line {count + 1}. {REMEDY}") from error
+    finally:
+        if not file.closed:
+            text.detach()
 
 
 def read_lines(path: Path) -> list[str]:

@@ -8,7 +8,7 @@ from fenlei.errors import DataError, quoted
 
 _FULL_WIDTH = {",": "，", ";": "；", "|": "｜", "/": "／"}
 _OTHER_WIDTH = _FULL_WIDTH | {wide: narrow for narrow, wide in _FULL_WIDTH.items()}
-_LIST_MARKS = ",，;；|｜、\n"
+_LIST_MARKS = ",，;；|｜、#\n"
 # These are common inside one label too, such as "news/sport".
 _WEAK_MARKS = "/+& "
 _is_plain_name = re.compile(r"(?=.*[^\W\d])\w(?:[\w -]*\w)?").fullmatch

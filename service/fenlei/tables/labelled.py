@@ -1,21 +1,29 @@
 """Takes the texts and their labels from a table, and accounts for every row."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, islice
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from fenlei.errors import DataError, listed, quoted
-from fenlei.tables.columns import Columns
-from fenlei.tables.joined_labels import refuse_joined, split_labels
+from fenlei.tables.columns import LABEL_COLUMN_JOINER, Columns, score_beside
+from fenlei.tables.joined_labels import refuse_joined
+from fenlei.tables.label_cells import LabelSet as LabelSet
+from fenlei.tables.label_cells import labels_from_flags, parse_label_cells
+from fenlei.tables.limits import MOST_LABELLED_ROWS
 from fenlei.tables.reading import open_table
-from fenlei.tables.table import Table, Typed, as_cell
+from fenlei.tables.table import Row, Table
 from fenlei.tokenizer.folding import fold
 
 logger = logging.getLogger(__name__)
 
-LabelSet = tuple[str, ...]
+_ROWS_TO_CHECK = 100
+_is_probability = re.compile(r"\s*(0([.,]\d+)?|1([.,]0+)?|[\d.]+[eE]-\d+)?\s*").fullmatch
 
 
 @dataclass
@@ -63,28 +71,49 @@ def read_labelled(path: Path, columns: Columns) -> Labelled:
 
 def take_labelled(table: Table, columns: Columns) -> Labelled:
     header, where = table.header, table.where
-    text_at, label_at = columns.find_text(header, where), columns.find_label(header, where)
-    if label_at in text_at:
+    if (table.about_rows or 0) > MOST_LABELLED_ROWS:
+        raise DataError(f"{where} has more than {MOST_LABELLED_ROWS:,} lines. Use a part of it.")
+    text_at = columns.find_text(header, where)
+    label_at = columns.find_labels(header, where, text_at)
+    if both := [header[at] for at in label_at if at in text_at]:
         raise DataError(
-            f"Column {quoted(header[label_at])} cannot be both the text and the label. "
+            f"Column {listed(both)} cannot be both the text and the label. "
             "Name them with --text-column and --label-column."
         )
-    is_multi = columns.is_multi or columns.separator is not None
-    data = Labelled(
-        [], [], [], [header[at] for at in text_at], header[label_at], is_multi, columns.separator
-    )
-    parsed: dict[str, LabelSet] = {}
-    repeated_headers = []
-    for line, cells in table.rows:
+    first_rows = list(islice(table.rows, _ROWS_TO_CHECK))
+    if not columns.named_labels:
+        _refuse_predictions(header, label_at[0], first_rows, where)
+    texts, lines, label_cells, repeated_headers = [], [], [], []
+    # Each different cell is held and parsed once. With several columns, a "cell" is a tuple.
+    different: dict[Any, Any] = {}
+    take_label = itemgetter(*label_at)
+    for line, cells in chain(first_rows, table.rows):
         if cells == header:
             repeated_headers.append(line)
             continue
-        if (cell := cells[label_at]) not in parsed:
-            parsed[cell] = _parse_labels(cell, columns.separator)
-            data.is_multi |= _is_list(cell) and not (columns.is_single and len(parsed[cell]) < 2)
-        data.texts.append(join_text(cells, text_at))
-        data.label_sets.append(parsed[cell])
-        data.lines.append(line)
+        cell = take_label(cells)
+        label_cells.append(different.setdefault(cell, cell))
+        texts.append(join_text(cells, text_at))
+        lines.append(line)
+    label_columns = [header[at] for at in label_at]
+    if len(label_at) > 1:
+        first_lines = dict(zip(reversed(label_cells), reversed(lines), strict=True))
+        parsed = {
+            flags: labels_from_flags(flags, label_columns, first_lines[flags], where)
+            for flags in different
+        }
+        has_lists = True
+    else:
+        parsed, has_lists = parse_label_cells(different, columns, where)
+    data = Labelled(
+        texts,
+        [parsed[cell] for cell in label_cells],
+        lines,
+        [header[at] for at in text_at],
+        LABEL_COLUMN_JOINER.join(label_columns),
+        has_lists or columns.is_multi or columns.separator is not None,
+        columns.separator,
+    )
     unlabelled = []
     if not data.is_multi and () in parsed.values():
         unlabelled = [
@@ -94,30 +123,29 @@ def take_labelled(table: Table, columns: Columns) -> Labelled:
     if not any(data.label_sets):
         raise DataError(f"{where} has no rows with a label. Add rows under its header.")
     names = data.label_names
-    if not columns.is_single and 2 * len(names) <= max(2000, len(data.texts)):
+    may_be_joined = len(label_at) == 1 and not columns.is_single
+    if may_be_joined and 2 * len(names) <= max(2000, len(data.texts)):
         refuse_joined(names, columns.known_labels, where)
     logger.info(
         f"Read {len(data.texts):,} rows from {where}: text from {listed(data.text_columns)}, "
-        f"label{'s' * data.is_multi} from {quoted(data.label_column)}"
+        f"label{'s' * data.is_multi} from {listed(label_columns)}"
     )
     report_skipped(unlabelled, "no label")
     report_skipped(repeated_headers, "the header again")
-    _report_lookalikes(names)
+    _report_lookalikes(sorted({*names, *columns.known_labels}))
     return data
 
 
-def _is_list(cell: str) -> bool:
-    return isinstance(cell, Typed) and isinstance(cell.value, list | tuple)
-
-
-def _parse_labels(cell: str, separator: str | None) -> LabelSet:
-    if isinstance(cell, Typed) and _is_list(cell):
-        parts = list(map(as_cell, cell.value))
-    else:
-        parts = split_labels(cell, separator) if separator else [cell]
-    # Half an emoji could not be saved in a model.
-    names = (part.strip().encode(errors="replace").decode() for part in parts)
-    return tuple(dict.fromkeys(filter(None, names)))
+def _refuse_predictions(header: list[str], label_at: int, rows: list[Row], where: str) -> None:
+    """A model that is measured on its own predictions gets 100%."""
+    score_at = score_beside(header, label_at)
+    scores = [cells[score_at] for _, cells in rows] if score_at else []
+    if any(scores) and all(map(_is_probability, scores)):
+        raise DataError(
+            f"Column {quoted(header[label_at])} of {where} is followed by a score, as in the "
+            "output of `fenlei predict`, so it may hold predictions. Name the column of true "
+            f"labels with --label-column; the columns are {listed(header)}."
+        )
 
 
 def report_skipped(lines: list[int], reason: str) -> None:
@@ -129,10 +157,11 @@ def report_skipped(lines: list[int], reason: str) -> None:
 def _report_lookalikes(labels: list[str]) -> None:
     spellings = defaultdict(list)
     for label in labels:
-        spellings[fold(label)[0]].append(label)
+        spellings[re.sub(r"^(-?\d+)\.0+$", r"\1", fold(label)[0])].append(label)
     for group in spellings.values():
         if len(group) > 1:
             logger.warning(
-                "Labels %s differ only in case, width or script, and count as different labels",
+                "Labels %s differ only in case, width, script or a trailing .0, and count as "
+                "different labels",
                 listed(group),
             )

@@ -11,8 +11,6 @@ from fenlei.errors import DataError
 # A line's number, and its cells.
 Row = tuple[int, list[str]]
 
-_MOST_CELLS = 50_000_000
-
 
 @dataclass
 class Table:
@@ -53,14 +51,6 @@ def as_cell(value: Any) -> str:
     if isinstance(value, bool | list | tuple | dict):
         return typed(json.dumps(value, ensure_ascii=False, default=str), value)
     return typed(value.isoformat() if isinstance(value, datetime.date) else value, value)
-
-
-def check_cells(count: int, where: str) -> None:
-    if count > _MOST_CELLS:
-        raise DataError(
-            f"{where} spans {count:,} cells; the limit is {_MOST_CELLS:,}. "
-            "Delete stray cells far from the table, or split it."
-        )
 
 
 def needs_files_extra(where: str) -> DataError:

@@ -1,16 +1,27 @@
 """A folder for each label, with a file for each text."""
 
+import io
 import logging
+from collections.abc import Iterator
 from pathlib import Path
 
 from fenlei.errors import DataError, listed, quoted
-from fenlei.tables.files import MOST_BYTES, read_lines, too_large
-from fenlei.tables.table import Table
+from fenlei.tables.encodings import choose_encoding, marked_encoding
+from fenlei.tables.files import decode_lines, open_unpacked
+from fenlei.tables.limits import (
+    MOST_CELL_BYTES,
+    cell_too_long,
+    check_bytes,
+    check_cell_lengths,
+)
+from fenlei.tables.table import Row, Table
 
 logger = logging.getLogger(__name__)
 
+_START_BYTES = 2**14
 
-def read_folders(root: Path) -> Table:
+
+def read_folders(root: Path, declared: str | None) -> Table:
     where = quoted(root)
     taken: list[Path] = []
     left_out: list[Path] = []
@@ -30,10 +41,31 @@ def read_folders(root: Path) -> Table:
         logger.warning(
             "Skipped %d file(s) that are no text in a label's folder: %s", len(left_out), names
         )
-    if sum((root / each).stat().st_size for each in taken) > MOST_BYTES:
-        raise too_large(where)
-    rows = (
-        (number, [each.as_posix(), "".join(read_lines(root / each)).rstrip("\r\n"), each.parts[0]])
-        for number, each in enumerate(taken, 1)
-    )
-    return Table(where, ["file", "text", "label"], rows, len(taken))
+    check_bytes(sum((root / each).stat().st_size for each in taken), where)
+    # One short text is too little to detect an encoding from, so the files share one.
+    contents = (_read(root / each) for each in taken)
+    unmarked = (each + b"\n" for each in contents if not marked_encoding(each))
+    encoding = choose_encoding(unmarked, declared, where)
+
+    def rows() -> Iterator[Row]:
+        size = 0
+        for number, each in enumerate(taken, 1):
+            content, name = _read(root / each), quoted(root / each)
+            check_bytes(size := size + len(content), where)
+            own = marked_encoding(content) or encoding
+            text = "".join(decode_lines(io.BytesIO(content), own, -1, name)).rstrip("\r\n")
+            check_cell_lengths([text], name)
+            yield number, [each.as_posix(), text, each.parts[0]]
+
+    return Table(where, ["file", "text", "label"], rows(), len(taken))
+
+
+def _read(path: Path) -> bytes:
+    with open_unpacked(path) as file:
+        # Asking for the limit at once would allocate that much for every small file.
+        content = file.read(_START_BYTES)
+        if len(content) == _START_BYTES:
+            content += file.read(MOST_CELL_BYTES)
+    if len(content) > MOST_CELL_BYTES:
+        raise cell_too_long(quoted(path))
+    return content

@@ -3,15 +3,22 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import count, islice
 from typing import Any
 
 from fenlei.errors import DataError
 from fenlei.tables.files import Lines
+from fenlei.tables.limits import MOST_CELL_CHARACTERS, cell_too_long
 from fenlei.tables.table import Row, Table, as_cell
 
 _LABEL = re.compile(r"(?<!\S)__label__(\S+)")
 is_fasttext = re.compile(r"\s*__label__[^\s,;|]+(?:\s|$)|[^\t]*[^\s,;|] +__label__\S+\s*$").match
 is_json = re.compile(r'\s*(?:\[\s*$|(?:\[\s*)?\{\s*(?:"(?:[^"\\]|\\.)*"\s*:|$))').match
+_array_start, _comma = re.compile(r"\s*\[\s*").match, re.compile(r"\s*,\s*").match
+_is_empty_array = re.compile(r"\s*\[\s*\]\s*").fullmatch
+_is_array_end = re.compile(r"\s*\]\s*").fullmatch
+_DECODER = json.JSONDecoder(strict=False)
+_EXAMPLE = 'Write one object on each line, such as {"text": "...", "label": "..."}.'
 
 
 def read_plain(lines: Lines) -> Table:
@@ -31,34 +38,70 @@ def read_fasttext(lines: Lines) -> Table:
     return Table(lines.where, ["text", "label"], rows(), lines.about)
 
 
-def read_json(lines: Lines, is_array: bool) -> Table:
+def read_json(lines: Lines, start: str) -> Table:
     """Any object may have a key that the others lack, so the file is read twice."""
+    where = lines.where
 
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
-        values = (
-            enumerate(_parse("".join(lines), 1, lines.where), 1)
-            if is_array
-            else (
-                (n, _parse(line, n, lines.where)) for n, line in enumerate(lines, 1) if line.strip()
-            )
-        )
-        for number, value in values:
+        for number, value in (_array_items if start.startswith("[") else _line_values)(lines):
             if not isinstance(value, dict):
-                raise DataError(f"Record {number} of {lines.where} is no JSON object. {_EXAMPLE}")
+                raise DataError(f"Record {number} of {where} is no JSON object. {_EXAMPLE}")
             yield number, value
 
+    if start == "{" or _is_wrapper([record for _, record in islice(records(), 2)]):
+        raise DataError(
+            f"{where} is JSON with an object around its rows, or spread over several lines. "
+            f"Only JSON Lines and one array of objects are read. {_EXAMPLE}"
+        )
     header = list({key: None for _, record in records() for key in record})
     rows = ((number, [as_cell(record.get(key)) for key in header]) for number, record in records())
-    return Table(lines.where, header, rows, lines.about)
+    return Table(where, header, rows, lines.about)
 
 
-_EXAMPLE = 'Write one object on each line, such as {"text": "...", "label": "..."}.'
+def _is_wrapper(records: list[dict[str, Any]]) -> bool:
+    """One object that holds the rows, or one that holds whole columns as pandas writes them."""
+    if len(records) != 1:
+        return False
+    values = records[0].values()
+    return all(isinstance(each, list | dict) for each in values) or any(
+        isinstance(each, list) and each and isinstance(each[0], list | dict) for each in values
+    )
 
 
-def _parse(text: str, line: int, where: str) -> Any:
-    try:
-        return json.loads(text.rstrip(), strict=False)
-    except (ValueError, RecursionError) as error:
-        line += getattr(error, "lineno", 1) - 1
-        cause = getattr(error, "msg", "too deep or too long a value")
-        raise DataError(f"Line {line} of {where} is not JSON ({cause}). {_EXAMPLE}") from error
+def _line_values(lines: Lines) -> Iterator[tuple[int, Any]]:
+    for number, line in enumerate(lines, 1):
+        if line.strip():
+            try:
+                yield number, _DECODER.decode(line.rstrip())
+            except (ValueError, RecursionError) as error:
+                raise _not_json(f"Line {number} of {lines.where}", error) from error
+
+
+def _array_items(lines: Lines) -> Iterator[tuple[int, Any]]:
+    """Parses one item at a time, from a buffer that is longer than the longest item allowed."""
+    parts, buffer, at, is_all_read = lines.in_parts(MOST_CELL_CHARACTERS), "", 0, False
+    for number in count(1):
+        if not is_all_read and len(buffer) - at < MOST_CELL_CHARACTERS:
+            held, size = [buffer[at:]], 0
+            while size < 2 * MOST_CELL_CHARACTERS and (part := next(parts, "")):
+                held.append(part)
+                size += len(part)
+            buffer, at, is_all_read = "".join(held), 0, size < 2 * MOST_CELL_CHARACTERS
+        if (_is_empty_array if number == 1 else _is_array_end)(buffer, at):
+            return
+        where = f"Record {number} of {lines.where}"
+        if not (before := (_array_start if number == 1 else _comma)(buffer, at)):
+            raise DataError(f"{where} is not JSON (a comma or bracket is missing). {_EXAMPLE}")
+        try:
+            value, at = _DECODER.raw_decode(buffer, before.end())
+        except (ValueError, RecursionError) as error:
+            is_cut = not is_all_read and "Unterminated" in str(error)
+            raise cell_too_long(where) if is_cut else _not_json(where, error) from error
+        if at - before.end() > MOST_CELL_CHARACTERS:
+            raise cell_too_long(where)
+        yield number, value
+
+
+def _not_json(where: str, error: Exception) -> DataError:
+    cause = getattr(error, "msg", "too deep or too long a value")
+    return DataError(f"{where} is not JSON ({cause}). {_EXAMPLE}")

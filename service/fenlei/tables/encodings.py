@@ -1,0 +1,84 @@
+"""Chooses the encoding of a user's file."""
+
+import codecs
+import io
+import logging
+import re
+from collections.abc import Iterable
+from itertools import chain, filterfalse
+
+from chardetng_py import EncodingDetector
+
+from fenlei.errors import DataError, SettingError, quoted
+
+logger = logging.getLogger(__name__)
+
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+_DETECTED = ("UTF-8", "gb18030", "Big5", "windows-1252")
+# What Windows saves under these names has more characters than Python's codecs of that name.
+_SUPERSETS = {"gbk": "gb18030", "gb2312": "gb18030", "big5": "cp950"}
+_SAMPLE_BYTES = 2**21
+_find_utf8 = re.compile(rb"[\xc2\xc3][\x80-\xbf]|[\xe2-\xef][\x80-\xbf]{2}").search
+
+REMEDY = (
+    'Save the file as UTF-8, which Excel calls "CSV UTF-8", or name a table\'s encoding with '
+    "--encoding, such as gbk, big5, windows-1252 or utf-16-le."
+)
+
+
+def marked_encoding(start: bytes) -> str | None:
+    return next((name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
+
+
+def choose_encoding(pieces: Iterable[bytes], declared: str | None, where: str) -> str:
+    """`pieces` are the file's bytes in order. A byte-order mark outranks `declared`."""
+    pieces = iter(pieces)
+    first = next(pieces, b"")
+    name = marked_encoding(first) or declared or _detect(first, pieces, where)
+    try:
+        io.TextIOWrapper(io.BytesIO(), name)
+    except LookupError:
+        raise SettingError(f"--encoding {quoted(name)} is not an encoding. {REMEDY}") from None
+    codec = codecs.lookup(name).name
+    if codec != "utf-8":
+        logger.info("Reading %s as %s", where, name)
+    return _SUPERSETS.get(codec, codec)
+
+
+def _detect(first: bytes, others: Iterable[bytes], where: str) -> str:
+    if b"\0" in first.partition(b"\n")[0] or first.partition(b"\n")[2].startswith(b"\0"):
+        raise DataError(f"{where} is not text, or is UTF-16 with no byte-order mark. {REMEDY}")
+    sample = bytearray()
+    for piece in filterfalse(bytes.isascii, chain([first], others)):
+        sample += piece
+        if len(sample) > _SAMPLE_BYTES:
+            break
+    detector = EncodingDetector()
+    detector.feed(bytes(sample), last=False)
+    name = detector.guess(tld=None, allow_utf8=True)
+    if name not in _DETECTED:
+        raise DataError(f"{where} is not UTF-8, and may be {name}. {REMEDY}")
+    # Nearly any bytes are valid Windows-1252, so strict decoding would not notice.
+    if name == "windows-1252" and _find_utf8(sample):
+        raise DataError(f"{where} mixes UTF-8 with another encoding. {REMEDY}")
+    return name
+
+
+def error_handler(encoding: str) -> str:
+    """Strict, except that Python lacks the byte that Windows writes for a euro sign in GBK."""
+    return "gbk-euro" if encoding == "gb18030" else "strict"
+
+
+def _decode_euro(error: UnicodeError) -> tuple[str, int]:
+    if isinstance(error, UnicodeDecodeError) and error.object[error.start] == 0x80:
+        return "€", error.start + 1
+    raise error
+
+
+codecs.register_error("gbk-euro", _decode_euro)
