@@ -80,7 +80,7 @@ WAYS = {
     "clean.csv": delimited([HEADER, *ROWS]),
     "gbk.csv": delimited([("导出",), (), ("文本", "类别"), *ROWS], "gbk", delimiter=";"),
     "no-header.csv": delimited(ROWS),
-    "label-first.txt": delimited([("Reviews",), *SWAPPED], "utf-16", delimiter="\t"),
+    "label-first.tsv": delimited([("Reviews",), *SWAPPED], "utf-16", delimiter="\t"),
     "plain.xlsx": xlsx(data=[HEADER, *ROWS]),
     "busy.xlsx": xlsx(
         notes=[("Ask sales",)],
@@ -195,14 +195,26 @@ def test_a_file_past_a_limit_is_refused_before_it_is_read(tmp_path):
 
 
 @pytest.mark.parametrize("way", [name for name in WAYS if name != "folder"])
-def test_a_file_cut_short_never_crashes_the_reader(saved, way, tmp_path):
+def test_a_file_cut_short_is_refused_or_gives_every_whole_row(saved, way, tmp_path):
     whole = (saved / way).read_bytes()
+    is_packed = way.endswith((".xlsx", ".xls", ".gz", ".json", ".parquet"))
+    encoding = "utf-16" if way == "label-first.tsv" else "latin-1"
     for size in range(1, len(whole), len(whole) // 23):
         (tmp_path / way).write_bytes(whole[:size])
         try:
-            assert len(rows_of(tmp_path / way)) <= len(ROWS)
+            rows = rows_of(tmp_path / way)
         except DataError as error:
             assert way in str(error) or "label" in str(error)
+            continue
+        if is_packed:  # Only padding can be lost unnoticed.
+            assert rows == ROWS
+            continue
+        lines_left, lines = (
+            each.decode(encoding, "ignore").count("\n") for each in (whole[:size], whole)
+        )
+        kept = len(ROWS) - (lines - lines_left)
+        # The row that was cut may be read too, in part.
+        assert rows[:kept] == ROWS[:kept] and len(rows) - kept in (0, 1)
 
 
 def test_predict_keeps_types_and_makes_no_formula_in_a_workbook(fenlei, models_folder, tmp_path):

@@ -51,10 +51,8 @@ def _check_size(file: IO[bytes], metadata: Any, where: str) -> None:
     for number, group in enumerate(groups):
         chunks = [group.column(at) for at in range(group.num_columns)]
         texts = [each for each in chunks if each.physical_type == "BYTE_ARRAY"]
-        if any(
-            each.total_uncompressed_size > limits.MOST_CELL_BYTES * max(each.num_values, 1)
-            for each in texts
-        ):
+        mean_sizes = (each.total_uncompressed_size / max(each.num_values, 1) for each in texts)
+        if max(mean_sizes, default=0) > limits.MOST_CELL_BYTES:
             raise limits.cell_too_long(where)
         if paths := [each.path_in_schema for each in texts if each.has_dictionary_page]:
             packed = parquet.ParquetFile(file, metadata=metadata, read_dictionary=paths)
