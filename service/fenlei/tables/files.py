@@ -94,19 +94,3 @@ def decode_lines(file: IO[bytes], encoding: str, most: int, where: str) -> Itera
 def read_lines(path: Path) -> list[str]:
     with open_rewindable(path) as file:
         return list(Lines(file, name_of(path)))
-
-
-def check_output(out: Path, option: str, *inputs: Path | None) -> None:
-    """Before the work begins: the output must have a folder, and be none of the inputs."""
-    if not out.parent.is_dir() or out.is_dir():
-        raise DataError(
-            f"Cannot write {quoted(out)}. Give {option} a file in a folder that exists."
-        )
-    for each in filter(None, inputs):
-        if out.exists() and each.exists() and out.samefile(each):
-            raise DataError(f"{option} {quoted(out)} is the input file. Choose another name.")
-        if out.resolve().is_relative_to(each.resolve()):
-            raise DataError(
-                f"{option} {quoted(out)} quotes your texts, and must not be in {quoted(each)}. "
-                "Choose another folder."
-            )
