@@ -85,7 +85,7 @@ def test_every_command_understands_several_labels(fenlei, quick_config, tmp_path
     )
     assert "micro-F1" in (tmp_path / "r.html").read_text("utf-8")
     figures = json.loads(fenlei("evaluate", model, data, "--json"))
-    assert (figures["rows"], figures["accuracy"] > 0.9) == (701, True)
+    assert (figures["rows"] + figures["left_out"], figures["accuracy"] > 0.9) == (701, True)
     predicted = list(csv.DictReader(io.StringIO(fenlei("predict", model, data))))[1:]
     assert (
         sum({*r["predicted_labels"].split(",")} == {*r["label"].split(",")} for r in predicted)

@@ -207,3 +207,12 @@ def test_a_file_has_no_name_until_it_is_whole(can_link, tmp_path, monkeypatch):
         assert sys.platform == "win32" or list(tmp_path.iterdir()) == [path]
     assert (list(tmp_path.iterdir()), path.read_bytes()) == ([path], b"new")
     assert path.stat().st_mode == mode
+
+
+def test_a_sheet_without_a_header_gets_none(fenlei, tmp_path):
+    write_table(tmp_path / "a.xlsx", ["x", TEXT], [["y", TEXT]])
+    options = ("predict", MODEL, tmp_path / "a.xlsx", "--no-header", "--text-column", 2)
+    fenlei(*options, "--out", tmp_path / "b.xlsx")
+    assert [row[::2] for row in cells_of(tmp_path / "b.xlsx")] == [["x", LABEL], ["y", LABEL]]
+    header, *rows = csv.reader(io.StringIO(fenlei(*options)))
+    assert (header[2:], len(rows)) == (["predicted_label", "predicted_score"], 2)
