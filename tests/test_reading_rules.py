@@ -147,6 +147,7 @@ def test_a_table_says_where_it_lies_in_its_sheet(tmp_path):
         ("這個價格太貴了，要5€", "這個價格太貴了，要5€".encode("cp950"), "Big5"),
         ("我的包裹还没有到，花了5€", "我的包裹还没有到，花了5".encode("gbk") + b"\x80", "gb18030"),
         ("I don’t know", "I don’t know".encode("cp1252"), "windows-1252"),
+        ("a £5 fee", "a £5 fee".encode("cp1252"), "windows-1252"),
     ],
 )
 def test_the_encoding_is_detected_however_late_it_shows(save, caplog, text, content, name):

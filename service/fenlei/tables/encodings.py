@@ -24,7 +24,10 @@ _DETECTED = ("UTF-8", "gb18030", "Big5", "windows-1252")
 # What Windows saves under these names has more characters than Python's codecs of that name.
 _SUPERSETS = {"gbk": "gb18030", "gb2312": "gb18030", "big5": "cp950"}
 _SAMPLE_BYTES = 2**21
-_find_utf8 = re.compile(rb"[\xc2\xc3][\x80-\xbf]|[\xe2-\xef][\x80-\xbf]{2}").search
+# A character in UTF-8, or a run of characters in GBK or Big5.
+_find_multi_byte = re.compile(
+    rb"[\xc2\xc3][\x80-\xbf]|[\xe2-\xef][\x80-\xbf]{2}|[\xb0-\xfe]{4}|(?:[\xa4-\xf9][@-\xfe]){4}"
+).search
 
 REMEDY = (
     'Save the file as UTF-8, which Excel calls "CSV UTF-8", or name a table\'s encoding with '
@@ -52,7 +55,9 @@ def choose_encoding(pieces: Iterable[bytes], declared: str | None, where: str) -
 
 
 def _detect(first: bytes, others: Iterable[bytes], where: str) -> str:
-    if b"\0" in first.partition(b"\n")[0] or first.partition(b"\n")[2].startswith(b"\0"):
+    # In UTF-16, a NUL byte stands beside each ASCII character, the line's end included.
+    first_line = first[: first.find(b"\n") + 2 if b"\n" in first else None]
+    if len(re.findall(rb"[^\0]\0", first_line)) > 1:
         raise DataError(f"{where} is not text, or is UTF-16 with no byte-order mark. {REMEDY}")
     sample = bytearray()
     for piece in filterfalse(bytes.isascii, chain([first], others)):
@@ -61,12 +66,13 @@ def _detect(first: bytes, others: Iterable[bytes], where: str) -> str:
             break
     detector = EncodingDetector()
     detector.feed(bytes(sample), last=False)
-    name = detector.guess(tld=None, allow_utf8=True)
+    # The hint favours Western text. Without it, English with a "£" is taken for Polish.
+    name: str = detector.guess(tld=b"uk", allow_utf8=True)
     if name not in _DETECTED:
         raise DataError(f"{where} is not UTF-8, and may be {name}. {REMEDY}")
     # Nearly any bytes are valid Windows-1252, so strict decoding would not notice.
-    if name == "windows-1252" and _find_utf8(sample):
-        raise DataError(f"{where} mixes UTF-8 with another encoding. {REMEDY}")
+    if name == "windows-1252" and _find_multi_byte(sample):
+        raise DataError(f"{where} mixes encodings, or is too short to tell. {REMEDY}")
     return name
 
 

@@ -30,7 +30,8 @@ def parse_label_cells(
     """The labels of each different cell, and whether the cells are lists."""
     may_be_lists = () if columns.is_single else set(cells).difference(columns.known_labels)
     has_written_lists = any(_is_bracketed(cell) and _find_list_sign(cell) for cell in may_be_lists)
-    parts, has_lists = {}, False
+    parts: dict[str, list[str]] = {}
+    has_lists = False
     for cell in cells:
         if isinstance(cell, Typed) and isinstance(cell.value, list | tuple):
             parts[cell] = list(map(as_cell, cell.value))

@@ -51,7 +51,8 @@ def read_workbook(file: IO[bytes], where: str, columns: Columns) -> Table:
     rows = islice(_rows(sheet, where), layout.line - 1 + layout.has_header, None)
     fitted = headers.fit_to_header(rows, len(header), where, "Give the table a header row.")
     header_line = layout.line if layout.has_header else None
-    return Table(where, header, fitted, sheet.height, header_line, name, sheet.start[1])
+    _, first_column = sheet.start or (0, 0)
+    return Table(where, header, fitted, sheet.height, header_line, name, first_column)
 
 
 def _find_sheet(names: list[str], columns: Columns, where: str) -> list[str]:
