@@ -146,10 +146,10 @@ def test_long_ids_keep_their_digits_in_another_format(fenlei, tmp_path):
         assert [row[0] for row in cells_of(tmp_path / "b.xlsx")[1:]] == list(map(str, ids))
     with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
         sheet = book.add_worksheet()
-        sheet.write_column("A1", ["id", 622202123456789, str(ids[0])])
-        sheet.write_column("B1", ["text", TEXT, TEXT])
+        sheet.write_column("A1", ["id", 622202123456789, str(ids[0]), 6.22202123456789e18])
+        sheet.write_column("B1", ["text", TEXT, TEXT, TEXT])
     rows = list(csv.reader(io.StringIO(fenlei("predict", MODEL, tmp_path / "a.xlsx"))))
-    assert [row[0] for row in rows[1:]] == ["622202123456789", str(ids[0])]
+    assert [row[0] for row in rows[1:]] == ["622202123456789", str(ids[0]), "6222021234567890000"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")

@@ -107,7 +107,7 @@ def test_skipped_rows_and_lookalike_labels_are_reported(read, caplog):
         ("text,label\n1,2\n", {"text": ["label"], "label": "label"}, "both"),
         ("text,label\nfine,a\nslow, cold,b\n", {}, "Line 3 .* 3 cells"),
         ('text,label\nfine,a\n"open,b\nnext,c\n', {}, "line 3 .* quote"),
-        (gzip.compress(b"text,label\n" * 99)[:-9], {}, "damaged gzip"),
+        (gzip.compress(b"text,label\n" * 99, mtime=0)[:-9], {}, "damaged gzip"),
         (b"PK\x03\x04\x14\0\0\0\x08\0" + bytes(range(256)), {}, "CSV UTF-8"),
     ],
 )

@@ -38,6 +38,8 @@ from fenlei_training.vocabulary import spell_words
 
 logger = logging.getLogger(__name__)
 
+_KEPT_FIGURES = ("rows", "accuracy", "macro_f1", "left_out", "is_training_accuracy")
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -155,7 +157,7 @@ def _train(
         "recalls": costs,
         **fitted.notes,
         **{
-            split: {"rows": each.rows, "accuracy": each.accuracy, "macro_f1": each.macro_f1}
+            split: {name: getattr(each, name) for name in _KEPT_FIGURES}
             for split, each in figures.items()
         },
     }

@@ -4,6 +4,7 @@ import zipfile
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import islice
 from typing import IO, Any
 
@@ -104,4 +105,5 @@ def _as_shown(value: Any) -> str:
     if isinstance(value, bool):
         return typed(str(value).upper(), value)
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e21
-    return as_cell(int(value) if is_whole else value)
+    # Through its shortest spelling: the float itself would invent digits for a long id.
+    return as_cell(int(Decimal(repr(value))) if is_whole else value)
