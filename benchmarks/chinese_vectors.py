@@ -8,9 +8,9 @@ from fenlei.atomic import write_atomically
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
 from fenlei.tokenizer import Tokenizer, TokenizerSettings
+from fenlei_training.data.vocabulary import build_vocabulary, count_words
+from fenlei_training.embeddings.vectors.learning import learn_vectors
 from fenlei_training.settings import Settings
-from fenlei_training.vectors.learning import learn_vectors
-from fenlei_training.vocabulary import build_vocabulary, count_words
 
 
 def write_vectors(tables: Iterable[Path], out: Path) -> None:

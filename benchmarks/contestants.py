@@ -15,11 +15,11 @@ from usual_recipe import cut
 
 from fenlei import Classifier
 from fenlei.tables.labelled import Labelled
-from fenlei_training.baseline import Baseline
-from fenlei_training.batches import plan_batches
+from fenlei_training.analysis.baseline import Baseline
 from fenlei_training.config import choose_settings
+from fenlei_training.data.batches import plan_batches
+from fenlei_training.embeddings.pretrained.fetching import ENGLISH, default_encoder, fetch_encoder
 from fenlei_training.pipeline import Plan, train_model
-from fenlei_training.pretrained.fetching import ENGLISH, default_encoder, fetch_encoder
 
 Classify = Callable[[list[str]], list[str | None]]
 

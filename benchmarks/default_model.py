@@ -22,9 +22,9 @@ from sklearn.metrics import roc_auc_score
 from speed_bench import read
 
 from fenlei import Classifier
-from fenlei.cores import usable_cores
+from fenlei.evaluation.metrics import measure
+from fenlei.inference.cores import usable_cores
 from fenlei.tables.labelled import Labelled, LabelSet
-from fenlei.tables.scoring import measure
 
 HERE = Path(__file__).parent
 PEER_SETS = ("trec", "sst2", "banking77", "csl_titles")

@@ -13,12 +13,12 @@ from resumable import read_results, run_missing
 from speed_bench import read
 
 from fenlei import Classifier
-from fenlei.cores import usable_cores
+from fenlei.evaluation.metrics import Figures, measure
+from fenlei.inference.cores import usable_cores
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import Labelled, read_labelled
-from fenlei.tables.scoring import Figures, measure
-from fenlei_training.auditing import audit_rows
-from fenlei_training.baseline import Baseline
+from fenlei_training.analysis.audit import audit_rows
+from fenlei_training.analysis.baseline import Baseline
 from fenlei_training.config import choose_settings
 from fenlei_training.pipeline import Plan, train_model
 

@@ -21,13 +21,13 @@ from published_splits import measure_every_row
 from resumable import Results, read_results, run_missing
 
 from fenlei import Classifier
-from fenlei.cores import usable_cores
+from fenlei.evaluation.metrics import measure
+from fenlei.inference.cores import usable_cores
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
-from fenlei.tables.scoring import measure
-from fenlei_training.baseline import Baseline
+from fenlei_training.analysis.baseline import Baseline
 from fenlei_training.config import choose_settings
-from fenlei_training.inputs import Knowledge
+from fenlei_training.fitting.inputs import Knowledge
 from fenlei_training.pipeline import Plan, train_model
 from fenlei_training.settings import Settings
 

@@ -1,8 +1,8 @@
 """Measures a model as papers do, so that the figures can be compared with theirs."""
 
 from fenlei import Classifier
+from fenlei.evaluation.metrics import Figures, measure_results
 from fenlei.tables.labelled import Labelled
-from fenlei.tables.scoring import Figures, measure_results
 
 
 def measure_every_row(model: Classifier, split: Labelled) -> Figures:

@@ -64,7 +64,7 @@ def _ours(data: Path, device: str, accuracy: float) -> float:
             raise Reached
         return False
 
-    logger = logging.getLogger("fenlei_training.fit")
+    logger = logging.getLogger("fenlei_training.fitting.trainer")
     logger.setLevel(logging.INFO)
     logger.addFilter(watch)
     train, dev = (read(data, _SET, name) for name in ("train", "dev"))

@@ -6,11 +6,11 @@ import torch
 
 from fenlei.tables.labelled import Labelled
 from fenlei_training.architectures import ARCHITECTURES
-from fenlei_training.calibration import Calibration
 from fenlei_training.config import choose_settings
-from fenlei_training.fit import Fitted
-from fenlei_training.inputs import Knowledge, prepare_inputs
-from fenlei_training.saving import stage_model
+from fenlei_training.export.staging import stage_model
+from fenlei_training.fitting.calibration import Calibration
+from fenlei_training.fitting.inputs import Knowledge, prepare_inputs
+from fenlei_training.fitting.trainer import Fitted
 
 
 def write_untrained(

@@ -9,7 +9,7 @@ from servers import serving
 
 from fenlei import Classifier
 from fenlei.cli import build_app
-from fenlei.devices import has_nvidia_gpu
+from fenlei.inference.devices import has_nvidia_gpu
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.config import choose_settings
 from fenlei_training.pipeline import Plan, train_model

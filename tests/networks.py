@@ -5,11 +5,11 @@ import torch
 
 from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary
 from fenlei_training.architectures import ARCHITECTURES
+from fenlei_training.architectures.blend.wide.features import Features
+from fenlei_training.architectures.blend.wide.layer import Wide
+from fenlei_training.architectures.blend.wide.linear import Linear
 from fenlei_training.config import choose_settings
-from fenlei_training.wide.features import Features
-from fenlei_training.wide.layer import Wide
-from fenlei_training.wide.linear import Linear
-from fenlei_training.word_table import WordTable
+from fenlei_training.layers.word_table import WordTable
 
 # Each paper's model, then its ablations.
 VARIANTS = [

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from samples import DECIDING, make_reviews
 
-from fenlei.engine import Run
+from fenlei.inference.engine import Run
 from fenlei.tokenizer import PIECE_CHARACTERS
 
 

@@ -6,7 +6,7 @@ from networks import VARIANTS, random_network
 from samples import labelled, make_reviews
 
 from fenlei import Classifier
-from fenlei.engine import pad_windows
+from fenlei.inference.engine import pad_windows
 from fenlei_training.config import choose_settings
 from fenlei_training.layers.convolution import convolve
 from fenlei_training.layers.dropout import Dropout

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from samples import make_reviews
 
 from fenlei import Classifier
-from fenlei.engine import group_by_length
 from fenlei.http.batcher import Batcher
 from fenlei.http.errors import RequestError
 from fenlei.http.metrics import ModelMetrics
 from fenlei.http.models import LoadedModels
-from fenlei.questions import Question
+from fenlei.inference.engine import group_by_length
+from fenlei.inference.options import Question
 
 TEXTS = [text for text, _ in make_reviews(30)] + ["", "???", "tasty soup " * 250]
 PLAIN = Question()

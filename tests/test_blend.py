@@ -6,20 +6,20 @@ import torch
 from samples import labelled, make_reviews
 
 from fenlei import Classifier
-from fenlei.engine import pad_windows
+from fenlei.evaluation.metrics import measure_results
+from fenlei.inference.engine import pad_windows
 from fenlei.results import Result
-from fenlei.tables.scoring import measure_results
 from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary
-from fenlei_training.architectures.blend import Blend
-from fenlei_training.calibration import Calibrator
+from fenlei_training.architectures.blend.network import Blend
+from fenlei_training.architectures.blend.wide.features import Features
+from fenlei_training.architectures.blend.wide.layer import Wide, trace_terms
+from fenlei_training.architectures.blend.wide.linear import Linear, Linears
 from fenlei_training.config import choose_settings
-from fenlei_training.fit import Trainer
-from fenlei_training.inputs import Knowledge, prepare_inputs
+from fenlei_training.data.tasks import Task
+from fenlei_training.fitting.calibration import Calibrator
+from fenlei_training.fitting.inputs import Knowledge, prepare_inputs
+from fenlei_training.fitting.trainer import Trainer
 from fenlei_training.pipeline import Plan, train_model
-from fenlei_training.tasks import Task
-from fenlei_training.wide.features import Features
-from fenlei_training.wide.layer import Wide, trace_terms
-from fenlei_training.wide.linear import Linear, Linears
 
 
 def train(rows, out, dev=None, **changes):

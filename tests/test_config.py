@@ -8,8 +8,8 @@ from networks import random_network
 from fenlei.errors import SettingError
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.config import choose_settings
-from fenlei_training.optimizers import Optimizers
-from fenlei_training.sizing import with_sizes
+from fenlei_training.fitting.optimizers import Optimizers
+from fenlei_training.fitting.sizing import with_sizes
 
 
 def test_a_change_wins_over_the_recipe():

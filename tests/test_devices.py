@@ -10,11 +10,11 @@ from servers import assert_refused, run, serving
 
 from fenlei import Classifier
 from fenlei.bundle import read_manifest
-from fenlei.cores import usable_cores
-from fenlei.devices import explain_cuda_failure, has_nvidia_gpu, open_session
 from fenlei.errors import DeviceError, SettingError
+from fenlei.inference.cores import usable_cores
+from fenlei.inference.devices import explain_cuda_failure, has_nvidia_gpu, open_session
 from fenlei_training.architectures import ARCHITECTURES
-from fenlei_training.devices import choose_device, explaining_out_of_memory
+from fenlei_training.fitting.devices import choose_device, explaining_out_of_memory
 from fenlei_training.layers.recurrence import Recurrence
 
 without_gpu = pytest.mark.skipif(has_nvidia_gpu(), reason="needs a machine with no NVIDIA GPU")
@@ -111,7 +111,7 @@ REMEDIES = {
     ],
 )
 def test_a_cuda_failure_gets_its_cause_and_only_its_own_remedy(monkeypatch, wrap, kind, cause):
-    monkeypatch.setattr("fenlei.devices.has_nvidia_gpu", lambda: True)
+    monkeypatch.setattr("fenlei.inference.devices.has_nvidia_gpu", lambda: True)
     message = explain_cuda_failure(RuntimeError(wrap(cause)))
     assert message.startswith(f"{cause}. ")
     assert [name for name, remedy in REMEDIES.items() if remedy in message] == [kind]

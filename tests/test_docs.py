@@ -16,7 +16,7 @@ from samples import write_reviews
 from servers import run, serving
 
 from fenlei_training.config import choose_settings
-from fenlei_training.pretrained.fetching import MULTILINGUAL
+from fenlei_training.embeddings.pretrained.fetching import MULTILINGUAL
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -10,16 +10,16 @@ from networks import random_network
 from onnx import TensorProto
 
 from fenlei.bundle import read_manifest
-from fenlei.devices import open_session
-from fenlei.engine import pad_windows
 from fenlei.errors import ModelError
-from fenlei.lookup_tables import compute_tables
+from fenlei.inference.devices import open_session
+from fenlei.inference.engine import pad_windows
+from fenlei.inference.lookup_tables import compute_tables
 from fenlei_training.architectures import ARCHITECTURES
-from fenlei_training.calibration import Calibration
 from fenlei_training.export import export
-from fenlei_training.export.folding import FOLDING_BUDGET
+from fenlei_training.export.explained import Served
 from fenlei_training.export.parity import check_parity
-from fenlei_training.export.served import Served
+from fenlei_training.export.precomputing import FOLDING_BUDGET
+from fenlei_training.fitting.calibration import Calibration
 
 WORDS, WIDTH = 101, 300
 FLOAT, HALF, INT32, INT64, BOOL = map(

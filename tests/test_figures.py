@@ -12,9 +12,9 @@ from samples import labelled, make_reviews, write_rows
 import fenlei_training
 from fenlei import Classifier
 from fenlei.errors import DataError
-from fenlei.tables.against import _Measurer
-from fenlei.tables.scoring import measure
-from fenlei_training.comparing import without_training_rows
+from fenlei.evaluation.comparison import _Measurer
+from fenlei.evaluation.metrics import measure
+from fenlei_training.analysis.compare import without_training_rows
 
 SEEN = make_reviews(600)
 NEW = [("a soup for lunch", "food"), ("a broken laptop", "delivery")]

@@ -21,7 +21,7 @@ HEAD = b"POST /classify HTTP/1.1\r\nHost: x\r\n"
 FAULTY = f"""
 import pathlib
 from fenlei.cli import main
-from fenlei.engine import Engine
+from fenlei.inference.engine import Engine
 real = Engine.run
 def run(engine, work):
     if pathlib.Path("dead").exists() or any(len(each) == 7 for each in work.windows):

@@ -16,7 +16,7 @@ from servers import free_port, running, serving, wait_for
 
 from fenlei.bundle import read_manifest
 from fenlei.tables.writing import write_table
-from fenlei_training.pretrained.fetching import fetch_encoder
+from fenlei_training.embeddings.pretrained.fetching import fetch_encoder
 
 DOCS = Path(__file__).parent.parent / "docs"
 KEY = {"FENLEI_API_KEY": "change-me"}

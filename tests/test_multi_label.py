@@ -8,9 +8,9 @@ from servers import serving
 
 from fenlei import Classifier
 from fenlei.errors import DataError
+from fenlei.evaluation.metrics import evaluate
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
-from fenlei.tables.scoring import evaluate
 from fenlei_training.architectures import ARCHITECTURES
 
 FILLER = "today we think this really very still the friend "

@@ -1,7 +1,7 @@
 import torch
 from torch.nn import functional
 
-from fenlei_training.optimizers import SparseAdadelta
+from fenlei_training.fitting.optimizers import SparseAdadelta
 
 
 def test_sparse_adadelta_takes_the_same_steps_as_the_dense_one():

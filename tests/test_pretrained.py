@@ -17,14 +17,14 @@ from tokenizers import ByteLevelBPETokenizer
 
 from fenlei import Classifier
 from fenlei.errors import SettingError
-from fenlei_training.pretrained.encoder import Encoder
-from fenlei_training.pretrained.fetching import (
+from fenlei_training.embeddings.pretrained.encoder import Encoder
+from fenlei_training.embeddings.pretrained.fetching import (
     ENGLISH,
     MULTILINGUAL,
     default_encoder,
     fetch_encoder,
 )
-from fenlei_training.pretrained.words import word_vectors
+from fenlei_training.embeddings.pretrained.words import word_vectors
 
 
 @pytest.fixture
@@ -177,7 +177,7 @@ def test_weights_come_from_the_mirror_even_if_it_is_named_late(tiny_encoder, tmp
         url, asked = f"http://127.0.0.1:{mirror.server_port}", []
         Thread(target=mirror.serve_forever, daemon=True).start()
         code = (
-            "import os; from fenlei_training.pretrained.fetching import fetch_encoder;"
+            "import os; from fenlei_training.embeddings.pretrained.fetching import fetch_encoder;"
             f"os.environ['HF_ENDPOINT'] = {url!r}; print(fetch_encoder('made/up').revision)"
         )
         variables = {"HF_HOME": str(tmp_path), "HF_HUB_DISABLE_XET": "", "no_proxy": "*"}

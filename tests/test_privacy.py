@@ -9,7 +9,7 @@ from samples import make_reviews
 from fenlei.tokenizer import Tokenizer, TokenizerSettings
 from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary, is_bucket, pieces_of
 from fenlei_training import train
-from fenlei_training.privacy import protect_vocabulary
+from fenlei_training.data.privacy import protect_vocabulary
 
 SECRETS = {
     "my password is Vorplixen42 today": ["vorplixen", "orpl"],

@@ -7,10 +7,10 @@ from samples import labelled, make_comments, make_reviews, write_rows
 import fenlei_training
 from fenlei import Classifier
 from fenlei.errors import SettingError
-from fenlei.tables.scoring import measure
-from fenlei_training.baseline import Baseline
-from fenlei_training.tasks import Task
-from fenlei_training.thresholds import choose_thresholds
+from fenlei.evaluation.metrics import measure
+from fenlei_training.analysis.baseline import Baseline
+from fenlei_training.data.tasks import Task
+from fenlei_training.fitting.thresholds import choose_thresholds
 
 TEST = list(zip(*make_comments(3000, seed=1), strict=True))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from fenlei import Classifier
-from fenlei.tables.scoring import were_trained_on
+from fenlei.evaluation.metrics import were_trained_on
 
 KEPT = Path(__file__).parent / "format_1"
 EXPECTED = json.loads((KEPT / "answers.json").read_bytes())

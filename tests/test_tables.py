@@ -8,9 +8,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from fenlei.errors import DataError
+from fenlei.evaluation.metrics import measure
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
-from fenlei.tables.scoring import measure
 
 ROWS = [
     ("送餐很快，味道也不錯", "好評"),

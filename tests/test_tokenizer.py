@@ -14,9 +14,9 @@ from servers import run
 
 import fenlei.tokenizer.words
 from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, TokenizerSettings, cut_pieces
-from fenlei.tokenizer.folding import fold
+from fenlei.tokenizer.normalizing import fold
 from fenlei.tokenizer.vocabulary import RESERVED, UNKNOWN_ID, Vocabulary
-from fenlei.windows import split_windows
+from fenlei.tokenizer.windows import split_windows
 
 tokenizer = Tokenizer(TokenizerSettings())
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=400)

@@ -6,8 +6,8 @@ from samples import labelled, make_reviews
 from fenlei import Classifier
 from fenlei.tokenizer import Tokenizer, TokenizerSettings
 from fenlei_training.config import choose_settings
-from fenlei_training.examples import prepare_examples
-from fenlei_training.inputs import Knowledge
+from fenlei_training.data.examples import prepare_examples
+from fenlei_training.fitting.inputs import Knowledge
 from fenlei_training.pipeline import Plan, train_model
 
 

@@ -10,10 +10,10 @@ from samples import labelled, make_reviews
 from fenlei import Classifier
 from fenlei.errors import DataError, SettingError
 from fenlei_training.config import choose_settings
-from fenlei_training.inputs import Knowledge, prepare_inputs
+from fenlei_training.embeddings.vectors import choose_sources
+from fenlei_training.embeddings.vectors.files import read_vectors
+from fenlei_training.fitting.inputs import Knowledge, prepare_inputs
 from fenlei_training.pipeline import Plan, train_model
-from fenlei_training.vectors import choose_sources
-from fenlei_training.vectors.files import read_vectors
 
 WORDS = ["Soup", "soup", "電腦", "new\u00a0york", "broth", "bob@example.com", "rare", "late"]
 VECTORS = np.arange(24, dtype=np.float32).reshape(8, 3) / 4

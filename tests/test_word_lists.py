@@ -6,7 +6,7 @@ from servers import assert_refused, run
 
 from fenlei import Classifier
 from fenlei.errors import DataError
-from fenlei_training.word_lists import built_in_stop_words, read_user_words
+from fenlei_training.data.word_lists import built_in_stop_words, read_user_words
 
 
 def tokens(model, text):

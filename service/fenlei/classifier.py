@@ -7,16 +7,22 @@ from pathlib import Path
 from typing import Any, Self, TypeAlias, TypeVar
 
 from fenlei.bundle import Manifest, parse_words, read_model
-from fenlei.decisions import Decider
-from fenlei.engine import Engine, Outputs, Run, Window, start_engine
 from fenlei.errors import ModelError, quoted
-from fenlei.explanation import Located, explained, join_matrices, locate_tokens, weigh_tokens
-from fenlei.questions import Question
+from fenlei.inference.decisions import Decider
+from fenlei.inference.engine import Engine, Outputs, Run, Window, start_engine
+from fenlei.inference.explanation import (
+    Located,
+    explained,
+    join_matrices,
+    locate_tokens,
+    weigh_tokens,
+)
+from fenlei.inference.options import Question
 from fenlei.results import AttentionResult, Offsets, Result, Token
 from fenlei.saving import reserve_destination, write_model
 from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, cut_pieces
 from fenlei.tokenizer.vocabulary import Vocabulary
-from fenlei.windows import slice_texts, split_windows
+from fenlei.tokenizer.windows import slice_texts, split_windows
 
 _T = TypeVar("_T")
 # Work that stops at a Run, to be sent the engine's outputs, and at None, where others may pass.

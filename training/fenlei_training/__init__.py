@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 if TYPE_CHECKING:
-    from fenlei_training.notebook import evaluate, train
+    from fenlei_training.api import evaluate, train
 
 __all__ = ["evaluate", "train"]
 
@@ -15,7 +15,7 @@ __all__ = ["evaluate", "train"]
 def __getattr__(name: str) -> object:
     # Imported on first use, so that the command line does not wait for torch.
     if name in __all__:
-        from fenlei_training import notebook
+        from fenlei_training import api
 
-        return getattr(notebook, name)
+        return getattr(api, name)
     raise AttributeError(f"module 'fenlei_training' has no attribute {name!r}")

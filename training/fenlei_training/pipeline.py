@@ -14,27 +14,27 @@ import torch
 
 from fenlei.bundle import MANIFEST, holds_model
 from fenlei.classifier import Classifier
-from fenlei.cores import usable_cores
-from fenlei.decisions import Decider
-from fenlei.devices import check_device
 from fenlei.errors import DataError, SettingError, quoted
-from fenlei.report import write_report
+from fenlei.evaluation.metrics import Figures, evaluate, measure_results
+from fenlei.evaluation.report import write_report
+from fenlei.inference.cores import usable_cores
+from fenlei.inference.decisions import Decider
+from fenlei.inference.devices import check_device
 from fenlei.saving import reserve_destination, write_model
 from fenlei.tables.labelled import Labelled
-from fenlei.tables.scoring import Figures, evaluate, measure_results
 from fenlei_training.architectures import ARCHITECTURES
-from fenlei_training.architectures.blend import BlendSettings
-from fenlei_training.blending import fit_blend
-from fenlei_training.devices import choose_device, explaining_out_of_memory
-from fenlei_training.fit import Fitted, Trainer
-from fenlei_training.inputs import Inputs, Knowledge, prepare_inputs
-from fenlei_training.pretrained.encoder import Encoder
-from fenlei_training.pretrained.fetching import default_encoder, fetch_encoder
-from fenlei_training.saving import stage_model
+from fenlei_training.architectures.blend.fitting import fit_blend
+from fenlei_training.architectures.blend.network import BlendSettings
+from fenlei_training.data.vocabulary import spell_words
+from fenlei_training.embeddings.pretrained.encoder import Encoder
+from fenlei_training.embeddings.pretrained.fetching import default_encoder, fetch_encoder
+from fenlei_training.export.staging import stage_model
+from fenlei_training.fitting.devices import choose_device, explaining_out_of_memory
+from fenlei_training.fitting.inputs import Inputs, Knowledge, prepare_inputs
+from fenlei_training.fitting.sizing import with_sizes
+from fenlei_training.fitting.thresholds import check_recalls, set_thresholds
+from fenlei_training.fitting.trainer import Fitted, Trainer
 from fenlei_training.settings import Settings
-from fenlei_training.sizing import with_sizes
-from fenlei_training.thresholds import check_recalls, set_thresholds
-from fenlei_training.vocabulary import spell_words
 
 logger = logging.getLogger(__name__)
 

@@ -48,12 +48,12 @@ def evaluate(
 ) -> None:
     """Measure a model on labelled texts."""
     from fenlei import Classifier
-    from fenlei.report import check_report, write_report
-    from fenlei.tables.against import compare_models
+    from fenlei.evaluation.comparison import compare_models
+    from fenlei.evaluation.metrics import classify_labelled, measure_unseen
+    from fenlei.evaluation.report import check_report, write_report
+    from fenlei.evaluation.thresholds import measure_cutoffs
     from fenlei.tables.columns import Columns
-    from fenlei.tables.cutoffs import measure_cutoffs
     from fenlei.tables.labelled import read_labelled
-    from fenlei.tables.scoring import classify_labelled, measure_unseen
 
     if max_drop is not None and against is None:
         raise SettingError("--max-drop needs a model to compare with. Add --against OLD.")

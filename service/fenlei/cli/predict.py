@@ -31,9 +31,9 @@ def predict(
 ) -> None:
     """Add a label and a score to every row of a file."""
     from fenlei import Classifier
-    from fenlei.cores import usable_cores
+    from fenlei.inference.cores import usable_cores
+    from fenlei.prediction.files import predict_file
     from fenlei.tables.columns import Columns
-    from fenlei.tables.predicting import predict_file
     from fenlei.tables.writing import check_table_out
 
     check_table_out(out, file, model)

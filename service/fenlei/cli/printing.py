@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 from fenlei.errors import quoted
 
 if TYPE_CHECKING:
-    from fenlei.tables.against import Comparison
-    from fenlei.tables.cutoffs import Cutoff
-    from fenlei.tables.scoring import Figures
+    from fenlei.evaluation.comparison import Comparison
+    from fenlei.evaluation.metrics import Figures
+    from fenlei.evaluation.thresholds import Cutoff
 
 _NAMES = {"accuracy": "accuracy", "micro_f1": "micro-F1", "macro_f1": "macro-F1"}
 _MOST_WORSE_LABELS = 10

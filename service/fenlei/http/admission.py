@@ -6,9 +6,9 @@ from fenlei.bundle import Job
 from fenlei.classifier import Classifier
 from fenlei.http.errors import RequestError
 from fenlei.http.limits import Limits
-from fenlei.questions import Question
+from fenlei.inference.options import Question
 from fenlei.tokenizer import PIECE_CHARACTERS, cut_pieces
-from fenlei.windows import TEXT_OVERHEAD
+from fenlei.tokenizer.windows import TEXT_OVERHEAD
 
 # A request up to this size is answered in one step; a larger one takes turns.
 SMALL_REQUEST = PIECE_CHARACTERS

@@ -7,7 +7,7 @@ from time import perf_counter
 from fenlei.classifier import Classifier
 from fenlei.http.metrics import ModelMetrics
 from fenlei.http.running import Runner
-from fenlei.questions import Question
+from fenlei.inference.options import Question
 from fenlei.results import Result
 
 # A request's texts, question and size, when it came, and where its results go.

@@ -15,7 +15,7 @@ from fenlei.http.models import LoadedModels
 from fenlei.http.parsing import RequestT, parse_request
 from fenlei.http.schemas import AttentionRequest, ClassifyRequest, PredictParameters, PredictRequest
 from fenlei.http.served import ServedModel
-from fenlei.questions import Question
+from fenlei.inference.options import Question
 from fenlei.results import Result
 
 _ONE_OF = """Give exactly one of 'text' and 'texts', such as {"text": "..."}."""

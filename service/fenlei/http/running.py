@@ -4,8 +4,8 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 from time import perf_counter
 
-from fenlei.engine import Engine, Outputs, Run
 from fenlei.http.metrics import ModelMetrics
+from fenlei.inference.engine import Engine, Outputs, Run
 
 # Handing a batch to a thread costs as much as a small batch, so one that should take
 # less than this runs on the event loop.

@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from fenlei.bundle import Device, TaskName
 from fenlei.errors import Failure
 from fenlei.http.errors import Code
-from fenlei.questions import Question
+from fenlei.inference.options import Question
 from fenlei.results import AttentionResult, Offsets, Result
 
 _Texts = Annotated[list[str], Field(fail_fast=True)]

@@ -8,7 +8,7 @@ from fenlei.http.batcher import Batcher
 from fenlei.http.lanes import Lane
 from fenlei.http.metrics import ModelMetrics
 from fenlei.http.turns import Turn, Turns
-from fenlei.questions import Question
+from fenlei.inference.options import Question
 from fenlei.results import Result
 
 # What a request costs beyond its texts, in characters.

@@ -10,12 +10,12 @@ from typing import TypeVar
 import numpy as np
 
 from fenlei.classifier import Classifier, Steps
-from fenlei.engine import Outputs, Run
 from fenlei.http.metrics import ModelMetrics
 from fenlei.http.running import Runner
-from fenlei.questions import Question
+from fenlei.inference.engine import Outputs, Run
+from fenlei.inference.options import Question
 from fenlei.results import Result
-from fenlei.windows import slice_by_length, slice_texts
+from fenlei.tokenizer.windows import slice_by_length, slice_texts
 
 _T = TypeVar("_T")
 # A turn lasts this share of the time that others have just had, within these bounds.

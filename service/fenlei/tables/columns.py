@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from fenlei.bundle import Manifest
 from fenlei.errors import DataError, SettingError, listed, quoted
-from fenlei.tokenizer.folding import fold
+from fenlei.tokenizer.normalizing import fold
 
 # Patterns for whole names, in the form that `_plain` gives. An earlier one wins over a later one.
 _TEXT_NAMES = (

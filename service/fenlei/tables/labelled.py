@@ -18,7 +18,7 @@ from fenlei.tables.label_cells import labels_from_flags, parse_label_cells
 from fenlei.tables.limits import MOST_LABELLED_ROWS
 from fenlei.tables.reading import open_table
 from fenlei.tables.table import Row, Table
-from fenlei.tokenizer.folding import fold
+from fenlei.tokenizer.normalizing import fold
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import regex
 from pydantic import BaseModel, ConfigDict, Field
 
-from fenlei.tokenizer.folding import Origins, fold
+from fenlei.tokenizer.normalizing import Origins, fold
 from fenlei.tokenizer.segmenters import SegmenterName, load_segmenter
 from fenlei.tokenizer.words import split_words
 

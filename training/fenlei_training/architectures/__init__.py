@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from fenlei_training.architectures.at_doucnn import AtDoucnn, AtDoucnnSettings, TextcnnSettings
-from fenlei_training.architectures.blend import Blend, BlendSettings
+from fenlei_training.architectures.blend.network import Blend, BlendSettings
 from fenlei_training.architectures.cnnsvm import Cnnsvm, CnnsvmSettings
 from fenlei_training.architectures.dac_rnn import DacRnn, DacRnnSettings
 from fenlei_training.architectures.iablstm import Iablstm, IablstmSettings
 from fenlei_training.architectures.mwmpcnn import Mwmpcnn, MwmpcnnSettings
-from fenlei_training.architectures.network import Network
+from fenlei_training.layers.network import Network
 from fenlei_training.settings import Settings
 
 

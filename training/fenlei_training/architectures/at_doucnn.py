@@ -12,19 +12,19 @@ import torch
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from fenlei_training.architectures.network import Network, Reading
-from fenlei_training.layers.convolution import Convolution
-from fenlei_training.layers.credit import (
+from fenlei_training.layers.attribution import (
     WindowSpread,
     near_maximum,
     pull_back,
     share_of_maximum,
     share_out,
 )
+from fenlei_training.layers.convolution import Convolution
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, masked_softmax, token_mask
+from fenlei_training.layers.network import Network, Reading
+from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import LARGE_SET, PLAIN, Settings, Share, Widths, WindowSize
-from fenlei_training.word_table import WordTable
 
 # A large set is read only a few times, and needs less holding back.
 _FOR_LARGE_SETS = {

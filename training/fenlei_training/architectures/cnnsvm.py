@@ -9,17 +9,17 @@ from sklearn.naive_bayes import MultinomialNB
 from sklearn.svm import LinearSVC
 from torch import Tensor, nn
 
-from fenlei_training.architectures.network import Network, Reading, WindowFunction
+from fenlei_training.architectures.blend.wide.features import Ints
+from fenlei_training.architectures.blend.wide.linear import Fit, fit_for_task, one_row_a_label
+from fenlei_training.data.tasks import Positions, Task
 from fenlei_training.layers.attention import Attention
+from fenlei_training.layers.attribution import WindowSpread, gate, pull_back
 from fenlei_training.layers.convolution import Convolution
-from fenlei_training.layers.credit import WindowSpread, gate, pull_back
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, of_next, of_previous, token_mask
+from fenlei_training.layers.network import Network, Reading, WindowFunction
+from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import PLAIN, Settings, VectorMethod
-from fenlei_training.tasks import Positions, Task
-from fenlei_training.wide.features import Ints
-from fenlei_training.wide.linear import Fit, fit_for_task, one_row_a_label
-from fenlei_training.word_table import WordTable
 
 
 class CnnsvmSettings(Settings):

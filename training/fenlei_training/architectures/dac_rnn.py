@@ -9,15 +9,15 @@ import torch
 from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from fenlei_training.architectures.network import Network, Reading
 from fenlei_training.layers.attention import Attention
+from fenlei_training.layers.attribution import gate, near_maximum, pull_back
 from fenlei_training.layers.convolution import Convolution
-from fenlei_training.layers.credit import gate, near_maximum, pull_back
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
+from fenlei_training.layers.network import Network, Reading
 from fenlei_training.layers.recurrence import Recurrence
+from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import PLAIN, Settings
-from fenlei_training.word_table import WordTable
 
 
 class DacRnnSettings(Settings):

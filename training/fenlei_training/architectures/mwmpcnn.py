@@ -7,9 +7,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
-from fenlei_training.architectures.network import Network, Reading
-from fenlei_training.layers.convolution import Convolution
-from fenlei_training.layers.credit import (
+from fenlei_training.layers.attribution import (
     WindowSpread,
     gate,
     near_maximum,
@@ -17,10 +15,12 @@ from fenlei_training.layers.credit import (
     share_of_maximum,
     share_out,
 )
+from fenlei_training.layers.convolution import Convolution
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
+from fenlei_training.layers.network import Network, Reading
+from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import PLAIN, Settings, Widths
-from fenlei_training.word_table import WordTable
 
 
 class MwmpcnnSettings(Settings):

@@ -36,6 +36,6 @@ def audit(
     rows = read_labelled(data, columns)
     test_rows = read_labelled(test, rows.columns_like(columns)) if test else None
 
-    from fenlei_training.auditing import HEADER, audit_rows
+    from fenlei_training.analysis.audit import HEADER, audit_rows
 
     write_table(out, HEADER, audit_rows(rows, test_rows))

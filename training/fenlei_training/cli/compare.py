@@ -58,8 +58,13 @@ def compare(
     )
     rows = read_labelled(data, columns)
 
+    from fenlei_training.analysis.compare import (
+        BASELINE,
+        rank,
+        split_for_testing,
+        without_training_rows,
+    )
     from fenlei_training.architectures import ARCHITECTURES
-    from fenlei_training.comparing import BASELINE, rank, split_for_testing, without_training_rows
     from fenlei_training.config import choose_settings, read_config
     from fenlei_training.pipeline import Plan
 

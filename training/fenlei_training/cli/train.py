@@ -75,7 +75,7 @@ def train(
     """Train a model on a table of labelled texts."""
     training.require_training_extra()
     from fenlei.bundle import read_manifest
-    from fenlei.report import check_report
+    from fenlei.evaluation.report import check_report
     from fenlei.saving import check_destination
     from fenlei.tables.columns import Columns
     from fenlei.tables.labelled import read_labelled
@@ -93,7 +93,7 @@ def train(
     )
 
     from fenlei_training.config import choose_settings, read_config
-    from fenlei_training.inputs import Knowledge
+    from fenlei_training.fitting.inputs import Knowledge
     from fenlei_training.pipeline import Plan, train_model
 
     changes = read_config(config) if config else {}

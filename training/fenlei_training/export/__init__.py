@@ -9,11 +9,11 @@ import onnx
 import torch
 
 from fenlei.bundle import Graphs, Job, name_by_content
-from fenlei.engine import pad_windows
+from fenlei.inference.engine import pad_windows
 from fenlei_training.export.builder import OPSET, Part
-from fenlei_training.export.folding import FOLDING_BUDGET
+from fenlei_training.export.explained import OUTPUTS, Served
 from fenlei_training.export.lowering import lower
-from fenlei_training.export.served import OUTPUTS, Served
+from fenlei_training.export.precomputing import FOLDING_BUDGET
 from fenlei_training.export.weights import WeightsFile
 from fenlei_training.layers.tracing import DOMAIN
 

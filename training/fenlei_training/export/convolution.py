@@ -3,7 +3,7 @@
 import numpy as np
 
 from fenlei_training.export.builder import Array, GraphBuilder
-from fenlei_training.export.folding import Folder
+from fenlei_training.export.precomputing import Folder
 
 _TO_THE_END = np.iinfo(np.int64).max
 

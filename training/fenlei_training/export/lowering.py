@@ -9,9 +9,9 @@ from fenlei_training.export.convolution import (
     add_rectified_convolution,
     add_token_parts,
 )
-from fenlei_training.export.folding import Folder
+from fenlei_training.export.explained import OUTPUTS
+from fenlei_training.export.precomputing import Folder
 from fenlei_training.export.recurrence import add_recurrence
-from fenlei_training.export.served import OUTPUTS
 from fenlei_training.layers.tracing import DOMAIN
 
 

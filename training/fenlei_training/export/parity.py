@@ -7,11 +7,11 @@ import torch
 from onnxruntime import InferenceSession
 
 from fenlei.bundle import Manifest
-from fenlei.devices import open_session
-from fenlei.engine import Floats, pad_windows
 from fenlei.errors import ModelError
-from fenlei.lookup_tables import compute_tables
-from fenlei_training.export.served import OUTPUTS, Served
+from fenlei.inference.devices import open_session
+from fenlei.inference.engine import Floats, pad_windows
+from fenlei.inference.lookup_tables import compute_tables
+from fenlei_training.export.explained import OUTPUTS, Served
 
 _TOLERANCE = 1e-3
 

@@ -7,7 +7,7 @@ from onnx import GraphProto, TensorProto, helper
 
 from fenlei.bundle import Device
 from fenlei_training.export.builder import Array, GraphBuilder
-from fenlei_training.export.folding import Folder, Lookup
+from fenlei_training.export.precomputing import Folder, Lookup
 
 # A Scan pays for each of its steps. With fewer input weights than this, folding saves less.
 _SMALLEST_TO_FOLD = 150_000

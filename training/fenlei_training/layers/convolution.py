@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from fenlei.engine import Floats
+from fenlei.inference.engine import Floats
 from fenlei_training.layers.tracing import one_node
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from fenlei.engine import Floats
+from fenlei.inference.engine import Floats
 
 
 def row_steps(table: Floats) -> Floats:

@@ -1,0 +1,186 @@
+"""Runs a model's graphs on windows of token ids."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fenlei.bundle import Device, Job, Manifest
+from fenlei.errors import DeviceError, ModelError, SettingError, quoted
+from fenlei.inference.cores import usable_cores
+from fenlei.inference.devices import (
+    check_device,
+    explain_cuda_failure,
+    has_nvidia_gpu,
+    open_session,
+)
+from fenlei.inference.lookup_tables import compute_tables
+from fenlei.tokenizer.vocabulary import UNKNOWN_ID
+
+logger = logging.getLogger(__name__)
+
+Window = list[int]
+Floats = NDArray[np.float32]
+
+# For one run: a CPU is fastest while the batch stays in its cache, a GPU when it is full.
+_MOST_TOKENS: dict[Device, int] = {"cpu": 1024, "cuda": 32768}
+# Starting another run costs about as much as this many tokens of padding.
+_MOST_PADDING: dict[Device, int] = {"cpu": 512, "cuda": 8192}
+# On a CPU, a heavy network's token costs about this many of a light one's.
+_HEAVY_TOKEN = 8
+# Enough text for several full runs, among which like lengths can be found.
+_SLICE_CHARACTERS: dict[Device, int] = {"cpu": 32768, "cuda": 524288}
+# With fewer runs for each thread, waking it costs more than it gains.
+_RUNS_A_THREAD = 2
+
+
+class Run(NamedTuple):
+    job: Job
+    windows: list[Window]
+    # For `attention`: the position of the label that each window explains, or -1 for its best.
+    aims: list[int]
+
+
+class Details(NamedTuple):
+    """Of one window's ids. The matrix is padded."""
+
+    weights: list[float]
+    contributions: list[float]
+    matrix: Floats | None
+
+
+class Outputs(NamedTuple):
+    logits: Floats  # [windows, labels]
+    details: list[Details]  # Empty for `classify`
+
+
+def pad_windows(windows: Sequence[Window]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
+    """The graphs' inputs: `ids` [batch, longest] with zeros after each window, and `lengths`."""
+    sizes = list(map(len, windows))
+    lengths = np.array(sizes, np.int32)
+    if len(windows) == 1:
+        return np.array(windows, np.int64), lengths
+    ids = np.zeros((len(sizes), max(sizes)), np.int64)
+    filled = np.arange(ids.shape[1]) < lengths[:, None]
+    ids[filled] = np.fromiter(chain.from_iterable(windows), np.int64, sum(sizes))
+    return ids, lengths
+
+
+def group_by_length(lengths: list[int], most_tokens: int, most_padding: int) -> Iterator[list[int]]:
+    """Positions in `lengths`, in groups that waste little on padding."""
+    group: list[int] = []
+    longest = padding = 0
+    for position in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
+        padding += longest - lengths[position]
+        if group and (padding > most_padding or (len(group) + 1) * longest > most_tokens):
+            yield group
+            group = []
+        if not group:
+            longest, padding = lengths[position], 0
+        group.append(position)
+    if group:
+        yield group
+
+
+class Engine:
+    """Warm when built, and safe to call from several threads."""
+
+    def __init__(
+        self, folder: Path, manifest: Manifest, words: int, device: Device, threads: int
+    ) -> None:
+        self.device = device
+        self.slice_characters = _SLICE_CHARACTERS[device]
+        self._most_padding = _MOST_PADDING[device] // (
+            _HEAVY_TOKEN if manifest.is_heavy and device == "cpu" else 1
+        )
+        self._threads = threads if device == "cpu" else 1
+        self._helpers = ThreadPoolExecutor(max(1, self._threads - 1), "helper")
+        self._label_count, self._last_id = len(manifest.labels), words - 1
+        weights = folder / manifest.weights
+        tables = compute_tables(folder / manifest.tables, weights) if device == "cpu" else {}
+        self._sessions = {
+            job: open_session(folder / graphs.for_device(device), weights, device)
+            for job, graphs in manifest.graphs.items()
+        }
+        self._tables = {
+            job: {each.name: tables[each.name] for each in own.get_inputs() if each.name in tables}
+            for job, own in self._sessions.items()
+        }
+        self.probe()
+        windows = [[UNKNOWN_ID] * 16] * 32 + [[UNKNOWN_ID] * manifest.window]
+        for job in self._sessions:
+            self.run(Run(job, windows, [-1] * len(windows)))
+
+    def probe(self) -> None:
+        """Raises unless the graph runs, and suits the vocabulary and the labels."""
+        logits, _ = self.run(Run("classify", [[self._last_id]], [-1]))
+        if logits.shape != (1, self._label_count) or not np.isfinite(logits).all():
+            raise ValueError("the graph does not give a number for each of the manifest's labels")
+
+    def run(self, run: Run) -> Outputs:
+        job, windows, aims = run
+        lengths, most_padding = list(map(len, windows)), self._most_padding
+        padded = len(lengths) * max(lengths, default=0)
+        if 0 < padded <= min(_MOST_TOKENS[self.device], sum(lengths) + most_padding):
+            return self._run_padded(job, windows, aims)
+        logits = np.empty((len(windows), self._label_count), np.float32)
+        details: dict[int, Details] = {}
+        groups = list(group_by_length(lengths, _MOST_TOKENS[self.device], most_padding))
+        remaining = iter(groups)
+
+        def work() -> None:
+            for group in remaining:
+                own = [windows[at] for at in group]
+                logits[group], found = self._run_padded(job, own, [aims[at] for at in group])
+                details.update(zip(group, found, strict=False))
+
+        helping = min(self._threads, len(groups) // _RUNS_A_THREAD) - 1
+        helpers = [self._helpers.submit(work) for _ in range(helping)]
+        work()
+        for helper in helpers:
+            if not helper.cancel():  # One that is busy elsewhere is not waited for.
+                helper.result()
+        return Outputs(logits, [details[at] for at in range(len(details))])
+
+    def _run_padded(self, job: Job, windows: list[Window], aims: list[int]) -> Outputs:
+        ids, lengths = pad_windows(windows)
+        inputs = {"ids": ids, "lengths": lengths, **self._tables[job]}
+        if job == "classify":
+            return Outputs(self._sessions[job].run(None, inputs)[0], [])
+        inputs["explain"] = np.array(aims, np.int64)
+        logits, weights, pushes, *matrix = self._sessions[job].run(None, inputs)
+        matrices = matrix[0] if matrix else [None] * len(windows)
+        rows = zip(map(len, windows), weights.tolist(), pushes.tolist(), matrices, strict=True)
+        return Outputs(logits, [Details(w[:size], p[:size], m) for size, w, p, m in rows])
+
+
+def start_engine(
+    folder: Path, manifest: Manifest, words: int, device: str, threads: int | None
+) -> Engine:
+    """CUDA counts as working only once this model has run on it."""
+    check_device(device)
+    if threads is not None and threads < 1:
+        raise SettingError(f"The number of threads must be at least 1, not {threads}.")
+    if any("\ud800" <= character <= "\udfff" for character in str(folder)):
+        raise ModelError(f"The path {quoted(folder)} is not UTF-8. Rename the folder.")
+    threads = threads or usable_cores()
+    if device == "cuda" or (device == "auto" and has_nvidia_gpu()):
+        try:
+            return Engine(folder, manifest, words, "cuda", threads)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base.
+            reason = explain_cuda_failure(error)
+            if device == "cuda":
+                raise DeviceError(f"CUDA cannot be used: {reason} (or use --device cpu)") from error
+            logger.warning("Using the CPU, although there is a GPU: %s", reason)
+    try:
+        return Engine(folder, manifest, words, "cpu", threads)
+    except Exception as error:
+        raise ModelError(
+            f"ONNX Runtime cannot run the model in {quoted(folder)}: {quoted(error, 300)}. "
+            "Copy the model again, or upgrade fenlei."
+        ) from error

@@ -1,0 +1,107 @@
+"""Puts a model's weights, which belong to ids, back on the caller's own tokens."""
+
+import re
+from collections.abc import Iterator
+from itertools import accumulate, chain, pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fenlei import results
+from fenlei.bundle import Method
+from fenlei.inference.engine import Details
+from fenlei.results import AttentionResult, Offsets, Result, Token
+from fenlei.tokenizer import Tokenizer, cut_pieces
+from fenlei.tokenizer.vocabulary import Vocabulary
+
+_replace_surrogates = re.compile("[\ud800-\udfff]").sub
+_has_astral = re.compile("[\U00010000-\U0010ffff]").search
+
+
+class Located(NamedTuple):
+    """The tokens of one piece of a text."""
+
+    texts: list[str]
+    starts: list[int]
+    ends: list[int]
+    ids: list[int]
+    # Where each token's ids start, and where the last one's end; None if each has one id.
+    bounds: list[int] | None
+
+
+def locate_tokens(
+    text: str, offsets: Offsets, tokenizer: Tokenizer, vocabulary: Vocabulary
+) -> Iterator[Located]:
+    offset = 0
+    for piece in cut_pieces(text):
+        if not piece.isascii():
+            piece = _replace_surrogates("\ufffd", piece)
+        words, starts, ends = tokenizer.locate(piece)
+        texts = [piece[start:end] for start, end in zip(starts, ends, strict=True)]
+        positions: range | list[int] = range(offset, offset + len(piece) + 1)
+        if offsets == "utf16" and _has_astral(piece):
+            positions = list(accumulate((1 + (each > "\uffff") for each in piece), initial=offset))
+        if positions[-1] != len(piece):
+            starts, ends = ([positions[at] for at in each] for each in (starts, ends))
+        offset = positions[-1]
+        yield Located(texts, starts, ends, *vocabulary.look_up_with_bounds(words))
+
+
+def weigh_tokens(
+    pieces: list[Located], details: list[Details], is_multi: bool
+) -> Iterator[list[Token]]:
+    """A text's tokens, a piece at a time.
+
+    Its windows have equal shares of the weight, and of the contribution if they are averaged.
+    """
+    weights, pushes, _ = details[0]
+    if (count := len(details)) > 1:
+        weights = list(chain.from_iterable(each.weights for each in details))
+        pushes = list(chain.from_iterable(each.contributions for each in details))
+    end = 0
+    for texts, starts, ends, ids, bounds in pieces:
+        own, end = slice(end, end + len(ids)), end + len(ids)
+        own_weights = _of_tokens(weights[own], bounds, count)
+        own_pushes = _of_tokens(pushes[own], bounds, 1 if is_multi else count)
+        yield list(map(Token, texts, starts, ends, own_weights, own_pushes))
+
+
+def _of_tokens(of_ids: list[float], bounds: list[int] | None, divisor: int) -> list[float]:
+    if bounds is None:
+        return of_ids if divisor == 1 else [each / divisor for each in of_ids]
+    sums = [0.0, *accumulate(of_ids)]
+    return [(sums[end] - sums[start]) / divisor for start, end in pairwise(bounds)]
+
+
+def join_matrices(pieces: list[Located], details: list[Details]) -> list[list[float]]:
+    """Attention from token to token. There is none between windows, or to or from a stop word."""
+    if not details:
+        return []
+    id_counts = np.concatenate(
+        [np.diff(each.bounds or range(len(each.ids) + 1)) for each in pieces]
+    )
+    owners = np.repeat(np.arange(len(id_counts)), id_counts.astype(np.int64))
+    joined = np.zeros((len(id_counts), len(id_counts)))
+    start = 0
+    for weights, _, matrix in details:
+        assert matrix is not None
+        own = owners[start : start + len(weights)]
+        np.add.at(joined, np.ix_(own, own), matrix[: len(own), : len(own)])
+        start += len(own)
+    rows: list[list[float]] = (joined / np.maximum(id_counts, 1)[:, None]).tolist()
+    return rows
+
+
+def explained(
+    result: Result,
+    method: Method,
+    explains: str | None,
+    tokens: list[Token],
+    matrix: list[list[float]] | None,
+) -> AttentionResult:
+    fields: list[Any] = [*vars(result).values(), method, explains, tokens]
+    is_multi = isinstance(result, results.MultiResult)
+    if matrix is None:
+        return (results.MultiAttentionResult if is_multi else AttentionResult)(*fields)
+    fields.append(matrix)
+    return (results.MultiMatrixResult if is_multi else results.MatrixResult)(*fields)

@@ -1,0 +1,1 @@
+"""Runs whole files through a model."""

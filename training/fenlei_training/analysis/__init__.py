@@ -1,0 +1,1 @@
+"""Audits labels and compares architectures."""

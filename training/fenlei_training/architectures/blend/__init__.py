@@ -1,0 +1,1 @@
+"""Blend: a small convolutional network and linear classifiers, whose logits are added."""

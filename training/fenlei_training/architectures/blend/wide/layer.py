@@ -1,0 +1,87 @@
+"""The wide part as a layer of look-ups."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from fenlei_training.architectures.blend.wide.features import Features, Ints
+from fenlei_training.architectures.blend.wide.linear import Linear
+from fenlei_training.layers.masking import of_next, of_previous, token_mask
+from fenlei_training.layers.rounding import round_rows
+
+# Pairs are found by a hash. With this many slots for each, about one in nine loses its slot.
+_SLOTS_A_PAIR = 4
+_HASH_FACTOR = 1_000_003
+_MOST_PAIR_WEIGHTS = 2_000_000
+
+
+class Terms(NamedTuple):
+    """What each token adds to each label's logit [batch, length, labels], before `scale`."""
+
+    own: Tensor
+    with_next: Tensor
+    following: Tensor  # The next token's id [batch, length]
+    scale: Tensor  # [batch, 1]
+
+
+class Wide(nn.Module):
+    ids: Tensor
+    pairs: Tensor
+    bias: Tensor
+    energies: Tensor
+    heads: Tensor
+    tails: Tensor
+    rows: Tensor
+    owners: Tensor
+
+    def __init__(self, features: Features, linear: Linear, most_pairs: int) -> None:
+        super().__init__()
+        size = len(features.heads)
+        most_pairs = min(most_pairs, _MOST_PAIR_WEIGHTS // len(linear.bias))
+        # A pair that was seen once is unlikely to be met again.
+        worth = np.abs(linear.pairs).max(1) * features.pair_uses
+        kept = (-worth).argsort(kind="stable")[: min(most_pairs, np.count_nonzero(worth))]
+        tails, heads = np.divmod(features.pair_keys[kept], size)
+        # With more slots than ids, a slot and its pair's first id tell the second.
+        slot_count = max(size, _SLOTS_A_PAIR * len(kept)) | 1
+        slots, winners = np.unique((tails * _HASH_FACTOR + heads) % slot_count, return_index=True)
+        rows: Ints = np.zeros(slot_count, np.int64)
+        rows[slots] = 1 + np.arange(len(slots))
+        tables = {
+            "ids": round_rows(linear.ids * (np.arange(size) > 0)[:, None]),
+            "pairs": round_rows(np.vstack([0 * linear.bias, linear.pairs[kept[winners]]])),
+            "bias": linear.bias,
+            # A hundredth keeps them within what half width can hold.
+            "energies": (features.energies / 100).astype(np.float32),
+            "heads": features.heads,
+            "tails": features.tails,
+            "rows": rows,
+            "owners": np.r_[0, tails[winners]],
+        }
+        for name, table in tables.items():
+            self.register_buffer(name, torch.tensor(table))
+
+    def forward(self, ids: Tensor) -> tuple[Tensor, Terms]:
+        following = of_next(ids)
+        tails = self.tails[ids]
+        rows = self.rows[(tails * _HASH_FACTOR + self.heads[following]) % len(self.rows)]
+        rows = rows * (self.owners[rows] == tails).long()
+        scale = 0.1 / self.energies[ids].sum(1, keepdim=True).sqrt()
+        terms = Terms(
+            functional.embedding(ids, self.ids),
+            functional.embedding(rows, self.pairs),
+            following,
+            scale,
+        )
+        return (terms.own.sum(1) + terms.with_next.sum(1)) * scale + self.bias, terms
+
+
+def trace_terms(terms: Terms, direction: Tensor) -> Tensor:
+    """[batch, length, 1]. A pair's term is shared by its two tokens."""
+    toward = (direction * terms.scale).unsqueeze(2)
+    of_pairs = terms.with_next @ toward
+    passed_on = of_pairs * token_mask(terms.following) / 2
+    return terms.own @ toward + of_pairs - passed_on + of_previous(passed_on)
