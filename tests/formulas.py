@@ -50,7 +50,7 @@ def kernels_of(convolution):
 
 def pool_windows(kernels, vectors, max_filters):
     """The pooled values, and how much of them came from windows over each token."""
-    pooled, credit = [], np.zeros(len(vectors))
+    pooled, attribution = [], np.zeros(len(vectors))
     for kernel, bias in kernels:
         outputs = convolve(kernel, bias, vectors)
         for index in range(len(bias)):
@@ -65,8 +65,8 @@ def pool_windows(kernels, vectors, max_filters):
             for t, value in earned.items():
                 covered = under_window(t, len(kernel), len(vectors))
                 for _, at in covered:
-                    credit[at] += value / len(covered)
-    return pooled, credit
+                    attribution[at] += value / len(covered)
+    return pooled, attribution
 
 
 def lstm(cell, vectors):
@@ -105,8 +105,10 @@ def weighted_sum(weights, states):
 def mwmpcnn(network, settings, ids):
     max_filters = settings.filters if settings.pooling == "max" else settings.filters // 2
     vectors = embed(network.tables[0], ids)
-    pooled, credit = pool_windows(kernels_of(network.convolution), vectors, max_filters)
-    return linear(network.head[-1], relu(linear(network.head[0], pooled))), credit / credit.sum()
+    pooled, attribution = pool_windows(kernels_of(network.convolution), vectors, max_filters)
+    return linear(
+        network.head[-1], relu(linear(network.head[0], pooled))
+    ), attribution / attribution.sum()
 
 
 def iablstm(network, settings, ids):
@@ -136,7 +138,7 @@ def word_attention(layer, decay, vectors):
 
 
 def at_doucnn(network, settings, ids):
-    pooled, credit = [], np.zeros(len(ids))
+    pooled, attribution = [], np.zeros(len(ids))
     for channel, table in enumerate(network.tables):
         vectors, kernels = embed(table, ids), kernels_of(network.over_words[channel])
         if settings.attention:
@@ -149,8 +151,10 @@ def at_doucnn(network, settings, ids):
             kernels = [(np.concatenate([h, m], axis=1), b + c) for (h, b), (m, c) in halves]
         own, from_pooling = pool_windows(kernels, vectors, settings.filters)
         pooled += own
-        credit += matrix.sum(axis=0) if settings.attention else from_pooling
-    return linear(network.head[-1], pooled), credit / credit.sum() if len(ids) > 1 else [1]
+        attribution += matrix.sum(axis=0) if settings.attention else from_pooling
+    return linear(network.head[-1], pooled), attribution / attribution.sum() if len(ids) > 1 else [
+        1
+    ]
 
 
 def dac_rnn(network, settings, ids):

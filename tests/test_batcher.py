@@ -13,10 +13,10 @@ from fenlei.http.errors import RequestError
 from fenlei.http.metrics import ModelMetrics
 from fenlei.http.models import LoadedModels
 from fenlei.inference.engine import group_by_length
-from fenlei.inference.options import Question
+from fenlei.inference.options import Options
 
 TEXTS = [text for text, _ in make_reviews(30)] + ["", "???", "tasty soup " * 250]
-PLAIN = Question()
+PLAIN = Options()
 
 
 @pytest.fixture
@@ -79,7 +79,7 @@ def blend(models_folder):
 
 
 QUESTIONS = st.sampled_from(
-    [Question(*each) for each in product(["classify", "attention"], [1, 3], [0, 1])]
+    [Options(*each) for each in product(["classify", "attention"], [1, 3], [0, 1])]
 )
 
 

@@ -12,7 +12,7 @@ from fenlei.results import Result
 from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary
 from fenlei_training.architectures.blend.network import Blend
 from fenlei_training.architectures.blend.wide.features import Features
-from fenlei_training.architectures.blend.wide.layer import Wide, trace_terms
+from fenlei_training.architectures.blend.wide.layer import Wide, attribute_terms
 from fenlei_training.architectures.blend.wide.linear import Linear, Linears
 from fenlei_training.config import choose_settings
 from fenlei_training.data.tasks import Task
@@ -52,7 +52,7 @@ def test_the_wide_layer_gives_what_the_linear_classifiers_learned():
         logits, terms = wide(ids)
         np.testing.assert_allclose(logits, pruned.logits(features.count(texts)), atol=0.05)
         direction = torch.tensor([[1.0, -1, 0]]).expand(len(texts), 3)
-        pushed = trace_terms(terms, direction).sum((1, 2))
+        pushed = attribute_terms(terms, direction).sum((1, 2))
         torch.testing.assert_close(pushed, ((logits - wide.bias) * direction).sum(1))
 
 

@@ -16,9 +16,9 @@ from fenlei.inference.engine import pad_windows
 from fenlei.inference.lookup_tables import compute_tables
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.export import export
-from fenlei_training.export.explained import Served
+from fenlei_training.export.explained import Explained
 from fenlei_training.export.parity import check_parity
-from fenlei_training.export.precomputing import FOLDING_BUDGET
+from fenlei_training.export.precomputing import PRECOMPUTE_BUDGET
 from fenlei_training.fitting.calibration import Calibration
 
 WORDS, WIDTH = 101, 300
@@ -50,13 +50,13 @@ def untrained(name):
 
 @pytest.fixture(
     scope="module",
-    params=[(name, budget) for name in ARCHITECTURES for budget in (FOLDING_BUDGET, 100_000)],
+    params=[(name, budget) for name in ARCHITECTURES for budget in (PRECOMPUTE_BUDGET, 100_000)],
     ids=str,
 )
 def exported(request, tmp_path_factory):
     name, budget = request.param
     network, folder = untrained(name), tmp_path_factory.mktemp("export")
-    network = Served(network, Calibration(1.5, torch.arange(5) / 10))
+    network = Explained(network, Calibration(1.5, torch.arange(5) / 10))
     result = export(network, budget)
     for file, content in result.files.items():
         (folder / file).write_bytes(content)
@@ -107,7 +107,7 @@ def test_both_graphs_share_tables_that_are_within_the_budget(exported):
     # A word table is needed whatever the budget.
     folded = [each for name, each in tables.items() if not name.startswith("c")]
     assert not folded or sum(each.nbytes for each in tables.values()) <= budget
-    assert folded or budget < FOLDING_BUDGET
+    assert folded or budget < PRECOMPUTE_BUDGET
     for graphs in result.graphs.values():
         graph = onnx.load(folder / graphs.cpu).graph
         assert tables.keys() & {each.name for each in graph.input}
@@ -119,7 +119,7 @@ def test_export_fails_when_onnx_and_torch_differ(exported):
     manifest = SimpleNamespace(**result._asdict(), window=40)
     check_parity(folder, manifest, network)
     with pytest.raises(ModelError, match="differs"):
-        check_parity(folder, manifest, Served(network.network, Calibration(1.6)))
+        check_parity(folder, manifest, Explained(network.network, Calibration(1.6)))
 
 
 def test_classify_does_not_pay_for_explanations(model_folder):

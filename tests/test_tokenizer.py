@@ -14,7 +14,7 @@ from servers import run
 
 import fenlei.tokenizer.words
 from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, TokenizerSettings, cut_pieces
-from fenlei.tokenizer.normalizing import fold
+from fenlei.tokenizer.normalizing import normalize
 from fenlei.tokenizer.vocabulary import RESERVED, UNKNOWN_ID, Vocabulary
 from fenlei.tokenizer.windows import split_windows
 
@@ -117,9 +117,9 @@ def test_every_character_folds_without_capitals_and_keeps_its_origin():
         for c in range(sys.maxunicode + 1)
         if unicodedata.category(chr(c)) not in ("Cn", "Co")
     ]
-    folded, origins = fold("".join(characters))
-    assert len(folded) == len(origins.starts) == len(origins.ends)
-    assert not set(folded) & set("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
+    normalized, origins = normalize("".join(characters))
+    assert len(normalized) == len(origins.starts) == len(origins.ends)
+    assert not set(normalized) & set("ABCDEFGHIJKLMNOPQRSTUVWXYZ")
 
 
 def test_every_character_and_phrase_that_opencc_knows_is_simplified(tmp_path):
@@ -130,7 +130,7 @@ def test_every_character_and_phrase_that_opencc_knows_is_simplified(tmp_path):
         subprocess.run([clib / "bin/opencc_dict", *options], check=True)
         entries = [line.split("\t")[0] for line in listing.read_text("utf-8").splitlines()]
         assert len(entries) > 400
-        assert [fold(entry)[0] for entry in entries] == list(map(convert, entries))
+        assert [normalize(entry)[0] for entry in entries] == list(map(convert, entries))
 
 
 @pytest.mark.parametrize("unit", ["word ", "很好。", "龘", "a", "\u0301"])

@@ -17,7 +17,7 @@ from fenlei.inference.explanation import (
     locate_tokens,
     weigh_tokens,
 )
-from fenlei.inference.options import Question
+from fenlei.inference.options import Options
 from fenlei.results import AttentionResult, Offsets, Result, Token
 from fenlei.saving import reserve_destination, write_model
 from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, cut_pieces
@@ -86,7 +86,7 @@ class Classifier:
     ) -> list[Result]:
         """One result a text, in the same order. `thresholds` replace those of the model."""
         own = tuple(thresholds.items()) if thresholds else ()
-        return self._answer(texts, Question("classify", top_k, min_score, own))
+        return self._answer(texts, Options("classify", top_k, min_score, own))
 
     def attention(
         self,
@@ -104,18 +104,18 @@ class Classifier:
         That label is `explain`, or else the one that the text gets.
         """
         own = tuple(thresholds.items()) if thresholds else ()
-        question = Question("attention", top_k, min_score, own, explain, offsets, matrix)
-        return self._answer(texts, question)
+        options = Options("attention", top_k, min_score, own, explain, offsets, matrix)
+        return self._answer(texts, options)
 
     def encode(self, text: str) -> list[int]:
         return self.vocabulary.look_up(self.tokenizer.words(text))
 
-    def _answer(self, texts: Iterable[str], question: Question) -> list[Any]:
-        question.check(self.manifest)
+    def _answer(self, texts: Iterable[str], options: Options) -> list[Any]:
+        options.check(self.manifest)
         results = []
         # In slices, so that only the results grow with the input.
         for part in slice_texts(_as_texts(texts), self.engine.slice_characters):
-            steps, outputs = self.steps(part, question), None
+            steps, outputs = self.steps(part, options), None
             try:
                 while True:
                     run = steps.send(outputs)
@@ -127,33 +127,31 @@ class Classifier:
     def steps(
         self,
         texts: list[str],
-        question: Question,
+        options: Options,
         note_ids: Callable[[list[list[int]]], None] | None = None,
     ) -> Steps[list[Result]]:
         """The work behind an answer, in steps between which a server can do other things."""
-        if question.job == "classify":
+        if options.job == "classify":
             ids = yield from self._encode(texts)
         else:
-            ids, located = yield from self._locate(texts, question.offsets)
+            ids, located = yield from self._locate(texts, options.offsets)
         if note_ids:
             note_ids(ids)
         windows, counts = self._split(ids)
-        aim = self._decider.positions[question.explain] if question.explain else -1
-        outputs: Outputs = yield Run(question.job, windows, [aim] * len(windows))
+        target = self._decider.positions[options.explain] if options.explain else -1
+        outputs: Outputs = yield Run(options.job, windows, [target] * len(windows))
         results = self._decider.decide(
-            outputs.logits, counts, question.top_k, question.min_score, dict(question.thresholds)
+            outputs.logits, counts, options.top_k, options.min_score, dict(options.thresholds)
         )
-        if question.job == "classify":
+        if options.job == "classify":
             return results
         labels = [
-            question.explain or each.label or (each.top[0].label if each.top else None)
+            options.explain or each.label or (each.top[0].label if each.top else None)
             for each in results
         ]
-        if not question.explain:
-            yield from self._aim(outputs, windows, counts, labels)
-        return (
-            yield from self._explain(results, labels, located, outputs, counts, question.matrix)
-        )
+        if not options.explain:
+            yield from self._rerun_for_labels(outputs, windows, counts, labels)
+        return (yield from self._explain(results, labels, located, outputs, counts, options.matrix))
 
     def _encode(self, texts: list[str]) -> Steps[list[list[int]]]:
         ids: list[list[int]] = []
@@ -192,21 +190,21 @@ class Classifier:
         ]
         return list(chain.from_iterable(split)), list(map(len, split))
 
-    def _aim(
+    def _rerun_for_labels(
         self, outputs: Outputs, windows: list[Window], counts: list[int], labels: list[str | None]
     ) -> Steps[None]:
         """A window explains its own best label. Run again those whose text got another."""
         positions, best = self._decider.positions, outputs.logits.argmax(1).tolist()
-        aims = [
+        targets = [
             positions[label]
             for label, count in zip(labels, counts, strict=True)
             if label is not None
             for _ in range(count)
         ]
-        if aims != best:
-            missed = [at for at, aim in enumerate(aims) if aim != best[at]]
+        if targets != best:
+            missed = [at for at, target in enumerate(targets) if target != best[at]]
             again = yield Run(
-                "attention", [windows[at] for at in missed], [aims[at] for at in missed]
+                "attention", [windows[at] for at in missed], [targets[at] for at in missed]
             )
             for at, details in zip(missed, again.details, strict=True):
                 outputs.details[at] = details

@@ -6,7 +6,7 @@ from fenlei.bundle import Job
 from fenlei.classifier import Classifier
 from fenlei.http.errors import RequestError
 from fenlei.http.limits import Limits
-from fenlei.inference.options import Question
+from fenlei.inference.options import Options
 from fenlei.tokenizer import PIECE_CHARACTERS, cut_pieces
 from fenlei.tokenizer.windows import TEXT_OVERHEAD
 
@@ -35,7 +35,7 @@ def measure_request(job: Job, texts: list[str], limits: Limits) -> int:
     return characters + TEXT_OVERHEAD * len(texts)
 
 
-def check_question(model: Classifier, question: Question, texts: list[str], limits: Limits) -> None:
+def check_question(model: Classifier, question: Options, texts: list[str], limits: Limits) -> None:
     try:
         question.check(model.manifest)
     except ValueError as error:

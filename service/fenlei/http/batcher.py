@@ -7,11 +7,11 @@ from time import perf_counter
 from fenlei.classifier import Classifier
 from fenlei.http.metrics import ModelMetrics
 from fenlei.http.running import Runner
-from fenlei.inference.options import Question
+from fenlei.inference.options import Options
 from fenlei.results import Result
 
 # A request's texts, question and size, when it came, and where its results go.
-_Waiting = tuple[list[str], Question, int, float, asyncio.Future[list[Result]]]
+_Waiting = tuple[list[str], Options, int, float, asyncio.Future[list[Result]]]
 _FULL_CROWD = 64
 _LONGEST_STINT = 0.02  # seconds
 
@@ -29,7 +29,7 @@ class Batcher:
         self._draining: asyncio.Task[None] | None = None
 
     def submit(
-        self, texts: list[str], question: Question, size: int
+        self, texts: list[str], question: Options, size: int
     ) -> asyncio.Future[list[Result]]:
         loop = asyncio.get_running_loop()
         future = loop.create_future()
@@ -65,7 +65,7 @@ class Batcher:
             for _ in range(2):  # One round reads a request, and the next brings it here.
                 await asyncio.sleep(0)
 
-    def _take(self) -> dict[Question, list[_Waiting]]:
+    def _take(self) -> dict[Options, list[_Waiting]]:
         batches, room = defaultdict(list), self._most_characters
         while self._waiting and room > 0:
             _, question, size, _, future = waiting = self._waiting.popleft()
@@ -74,7 +74,7 @@ class Batcher:
                 room -= size
         return batches
 
-    async def _answer(self, question: Question, batch: list[_Waiting]) -> None:
+    async def _answer(self, question: Options, batch: list[_Waiting]) -> None:
         texts = [text for waiting in batch for text in waiting[0]]
         try:
             results = await self._work(texts, question, since=batch[0][3])
@@ -92,7 +92,7 @@ class Batcher:
             if not future.done():
                 future.set_result(results[start:end])
 
-    async def _work(self, texts: list[str], question: Question, since: float) -> list[Result]:
+    async def _work(self, texts: list[str], question: Options, since: float) -> list[Result]:
         steps, outputs = self._model.steps(texts, question, self._count_words), None
         try:
             while True:

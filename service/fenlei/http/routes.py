@@ -15,7 +15,7 @@ from fenlei.http.models import LoadedModels
 from fenlei.http.parsing import RequestT, parse_request
 from fenlei.http.schemas import AttentionRequest, ClassifyRequest, PredictParameters, PredictRequest
 from fenlei.http.served import ServedModel
-from fenlei.inference.options import Question
+from fenlei.inference.options import Options
 from fenlei.results import Result
 
 _ONE_OF = """Give exactly one of 'text' and 'texts', such as {"text": "..."}."""
@@ -52,7 +52,7 @@ class TextRoute:
         self,
         model: ServedModel,
         texts: list[str],
-        question: Question,
+        question: Options,
         write: Callable[[list[Result]], bytes],
     ) -> bytes:
         size = measure_request(question.job, texts, self._limits)
@@ -102,7 +102,7 @@ class Predict(TextRoute):
                 "bad_field", f"This model's 'function_to_apply' is '{own}'. Leave it out."
             )
         texts = [request.inputs] if isinstance(request.inputs, str) else request.inputs
-        question = Question(top_k=parameters.top_k or len(model.classifier.labels))
+        question = Options(top_k=parameters.top_k or len(model.classifier.labels))
         return b"[%b]" % await self._ask(model, texts, question, _write_tops)
 
 

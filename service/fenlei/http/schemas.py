@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from fenlei.bundle import Device, TaskName
 from fenlei.errors import Failure
 from fenlei.http.errors import Code
-from fenlei.inference.options import Question
+from fenlei.inference.options import Options
 from fenlei.results import AttentionResult, Offsets, Result
 
 _Texts = Annotated[list[str], Field(fail_fast=True)]
@@ -37,9 +37,9 @@ class ClassifyRequest(BaseModel):
         None, description="The score from which a text gets each label, in place of the model's."
     )
 
-    def question(self) -> Question:
+    def question(self) -> Options:
         thresholds = tuple(self.thresholds.items()) if self.thresholds else ()
-        return Question("classify", self.top_k, self.min_score, thresholds)
+        return Options("classify", self.top_k, self.min_score, thresholds)
 
 
 class AttentionRequest(ClassifyRequest):
@@ -51,10 +51,10 @@ class AttentionRequest(ClassifyRequest):
     explain: str | None = Field(None, description="The label to explain; by default the one given.")
     matrix: bool = Field(False, description="Add attention from token to token (at-doucnn).")
 
-    def question(self) -> Question:
+    def question(self) -> Options:
         _, top_k, min_score, thresholds, *_ = super().question()
         own = (self.explain, self.offsets, self.matrix)
-        return Question("attention", top_k, min_score, thresholds, *own)
+        return Options("attention", top_k, min_score, thresholds, *own)
 
 
 class PredictParameters(BaseModel):

@@ -8,7 +8,7 @@ from fenlei.http.batcher import Batcher
 from fenlei.http.lanes import Lane
 from fenlei.http.metrics import ModelMetrics
 from fenlei.http.turns import Turn, Turns
-from fenlei.inference.options import Question
+from fenlei.inference.options import Options
 from fenlei.results import Result
 
 # What a request costs beyond its texts, in characters.
@@ -31,7 +31,7 @@ class ServedModel:
     async def answer(
         self,
         texts: list[str],
-        question: Question,
+        question: Options,
         size: int,
         write: Callable[[list[Result]], bytes],
     ) -> list[bytes]:

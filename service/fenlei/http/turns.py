@@ -13,7 +13,7 @@ from fenlei.classifier import Classifier, Steps
 from fenlei.http.metrics import ModelMetrics
 from fenlei.http.running import Runner
 from fenlei.inference.engine import Outputs, Run
-from fenlei.inference.options import Question
+from fenlei.inference.options import Options
 from fenlei.results import Result
 from fenlei.tokenizer.windows import slice_by_length, slice_texts
 
@@ -51,7 +51,7 @@ class Turns:
         self._share = model.engine.slice_characters // 2
 
     async def answer(
-        self, texts: list[str], question: Question, finish: Callable[[list[Result]], _T]
+        self, texts: list[str], question: Options, finish: Callable[[list[Result]], _T]
     ) -> list[_T]:
         """What `finish` makes of each slice's results, which need not be kept."""
         # One slice is tokenized at a time, so that the engine has the first one early.
@@ -72,7 +72,7 @@ class Turns:
     async def _work(
         self,
         texts: list[str],
-        question: Question,
+        question: Options,
         finish: Callable[[list[Result]], _T],
         tokenizing: asyncio.Lock,
     ) -> _T:
@@ -104,7 +104,7 @@ class Turns:
         """Between two shares, other large requests have theirs."""
         parts = [
             await self._runner.run(
-                Run(run.job, run.windows[own], run.aims[own]), perf_counter(), may_inline=False
+                Run(run.job, run.windows[own], run.targets[own]), perf_counter(), may_inline=False
             )
             for own in slice_by_length(list(map(len, run.windows)), self._share) or [slice(0)]
         ]

@@ -43,7 +43,7 @@ class Run(NamedTuple):
     job: Job
     windows: list[Window]
     # For `attention`: the position of the label that each window explains, or -1 for its best.
-    aims: list[int]
+    targets: list[int]
 
 
 class Details(NamedTuple):
@@ -123,11 +123,11 @@ class Engine:
             raise ValueError("the graph does not give a number for each of the manifest's labels")
 
     def run(self, run: Run) -> Outputs:
-        job, windows, aims = run
+        job, windows, targets = run
         lengths, most_padding = list(map(len, windows)), self._most_padding
         padded = len(lengths) * max(lengths, default=0)
         if 0 < padded <= min(_MOST_TOKENS[self.device], sum(lengths) + most_padding):
-            return self._run_padded(job, windows, aims)
+            return self._run_padded(job, windows, targets)
         logits = np.empty((len(windows), self._label_count), np.float32)
         details: dict[int, Details] = {}
         groups = list(group_by_length(lengths, _MOST_TOKENS[self.device], most_padding))
@@ -136,7 +136,7 @@ class Engine:
         def work() -> None:
             for group in remaining:
                 own = [windows[at] for at in group]
-                logits[group], found = self._run_padded(job, own, [aims[at] for at in group])
+                logits[group], found = self._run_padded(job, own, [targets[at] for at in group])
                 details.update(zip(group, found, strict=False))
 
         helping = min(self._threads, len(groups) // _RUNS_A_THREAD) - 1
@@ -147,12 +147,12 @@ class Engine:
                 helper.result()
         return Outputs(logits, [details[at] for at in range(len(details))])
 
-    def _run_padded(self, job: Job, windows: list[Window], aims: list[int]) -> Outputs:
+    def _run_padded(self, job: Job, windows: list[Window], targets: list[int]) -> Outputs:
         ids, lengths = pad_windows(windows)
         inputs = {"ids": ids, "lengths": lengths, **self._tables[job]}
         if job == "classify":
             return Outputs(self._sessions[job].run(None, inputs)[0], [])
-        inputs["explain"] = np.array(aims, np.int64)
+        inputs["explain"] = np.array(targets, np.int64)
         logits, weights, pushes, *matrix = self._sessions[job].run(None, inputs)
         matrices = matrix[0] if matrix else [None] * len(windows)
         rows = zip(map(len, windows), weights.tolist(), pushes.tolist(), matrices, strict=True)

@@ -7,7 +7,7 @@ from fenlei.errors import listed, quoted
 from fenlei.results import Offsets
 
 
-class Question(NamedTuple):
+class Options(NamedTuple):
     """Texts with equal questions can share a batch."""
 
     job: Job = "classify"

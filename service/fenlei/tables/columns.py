@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from fenlei.bundle import Manifest
 from fenlei.errors import DataError, SettingError, listed, quoted
-from fenlei.tokenizer.normalizing import fold
+from fenlei.tokenizer.normalizing import normalize
 
 # Patterns for whole names, in the form that `_plain` gives. An earlier one wins over a later one.
 _TEXT_NAMES = (
@@ -37,9 +37,9 @@ LABEL_COLUMN_JOINER = "\t"
 @lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
     """A column's name without case, width, script, spaces and underscores."""
-    folded, _ = fold(name)
+    normalized, _ = normalize(name)
     return "".join(
-        each for each in folded if unicodedata.category(each)[0] not in "ZC" and each != "_"
+        each for each in normalized if unicodedata.category(each)[0] not in "ZC" and each != "_"
     )
 
 

@@ -18,7 +18,7 @@ from fenlei.tables.label_cells import labels_from_flags, parse_label_cells
 from fenlei.tables.limits import MOST_LABELLED_ROWS
 from fenlei.tables.reading import open_table
 from fenlei.tables.table import Row, Table
-from fenlei.tokenizer.normalizing import fold
+from fenlei.tokenizer.normalizing import normalize
 
 logger = logging.getLogger(__name__)
 
@@ -157,7 +157,7 @@ def report_skipped(lines: list[int], reason: str) -> None:
 def _report_lookalikes(labels: list[str]) -> None:
     spellings = defaultdict(list)
     for label in labels:
-        spellings[re.sub(r"^(-?\d+)\.0+$", r"\1", fold(label)[0])].append(label)
+        spellings[re.sub(r"^(-?\d+)\.0+$", r"\1", normalize(label)[0])].append(label)
     for group in spellings.values():
         if len(group) > 1:
             logger.warning(

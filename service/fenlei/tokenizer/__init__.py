@@ -7,7 +7,7 @@ from typing import Annotated
 import regex
 from pydantic import BaseModel, ConfigDict, Field
 
-from fenlei.tokenizer.normalizing import Origins, fold
+from fenlei.tokenizer.normalizing import Origins, normalize
 from fenlei.tokenizer.segmenters import SegmenterName, load_segmenter
 from fenlei.tokenizer.words import split_words
 
@@ -23,7 +23,7 @@ class TokenizerSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     segmenter: SegmenterName = "rjieba"
-    # Both are folded. A user's word has its frequency, or None for one that keeps it whole.
+    # Both are normalized. A user's word has its frequency, or None for one that keeps it whole.
     user_words: dict[
         Annotated[str, Field(min_length=1)], Annotated[int, Field(ge=0, lt=2**32)] | None
     ] = {}
@@ -50,28 +50,28 @@ class Tokenizer:
         self._segment = load_segmenter(settings.segmenter, settings.user_words)
 
     def words(self, text: str) -> list[str]:
-        """The text's tokens, folded for the look-up."""
+        """The text's tokens, normalized for the look-up."""
         if len(text) > PIECE_CHARACTERS:
             return [word for piece in cut_pieces(text) for word in self.words(piece)]
-        folded, origins = fold(text)
-        words, keys = split_words(folded, self._segment, self.settings.spaced_numbers)
-        return keys if origins is None else _merge(keys, *_locate(folded, words), origins)[0]
+        normalized, origins = normalize(text)
+        words, keys = split_words(normalized, self._segment, self.settings.spaced_numbers)
+        return keys if origins is None else _merge(keys, *_locate(normalized, words), origins)[0]
 
     def locate(self, piece: str) -> Spans:
         """The same tokens for one of `cut_pieces`, and where each stands in it."""
-        folded, origins = fold(piece)
-        words, keys = split_words(folded, self._segment, self.settings.spaced_numbers)
-        starts, ends = _locate(folded, words)
+        normalized, origins = normalize(piece)
+        words, keys = split_words(normalized, self._segment, self.settings.spaced_numbers)
+        starts, ends = _locate(normalized, words)
         return (keys, starts, ends) if origins is None else _merge(keys, starts, ends, origins)
 
 
-def _locate(folded: str, words: list[str]) -> tuple[list[int], list[int]]:
+def _locate(normalized: str, words: list[str]) -> tuple[list[int], list[int]]:
     ends = list(accumulate(map(len, words)))
-    if ends and ends[-1] == len(folded):  # Nothing lies between them.
+    if ends and ends[-1] == len(normalized):  # Nothing lies between them.
         return [0, *ends[:-1]], ends
     starts, ends, end = [], [], 0
     for word in words:
-        starts.append(start := folded.index(word, end))
+        starts.append(start := normalized.index(word, end))
         ends.append(end := start + len(word))
     return starts, ends
 

@@ -1,4 +1,4 @@
-"""Short hashes of folded texts, by which a model knows its training rows without holding them."""
+"""Short hashes of normalized texts, by which a model knows its training rows without holding them."""
 
 import hashlib
 from collections.abc import Iterable

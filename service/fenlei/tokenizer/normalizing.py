@@ -1,4 +1,4 @@
-"""Folds width, case and script, and remembers where each folded character came from."""
+"""Folds width, case and script, and remembers where each normalized character came from."""
 
 import re
 import unicodedata
@@ -34,13 +34,13 @@ _may_be_traditional = re.compile(
 
 
 class Origins(NamedTuple):
-    """For each folded character, the source characters that made it."""
+    """For each normalized character, the source characters that made it."""
 
     starts: list[int]
     ends: list[int]
 
 
-def _fold_character(character: str) -> str:
+def _normalize_character(character: str) -> str:
     category = unicodedata.category(character)
     if category == "Cs":
         return "\ufffd"
@@ -48,42 +48,42 @@ def _fold_character(character: str) -> str:
         return " "
     if _INVISIBLE.match(character):
         return ""
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", character).casefold())
-    return folded.replace("’", "'")
+    normalized = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", character).casefold())
+    return normalized.replace("’", "'")
 
 
-class _RegularFolds(dict[int, str]):
-    """A `str.translate` table, filled on demand, that marks what does not fold one to one."""
+class _RegularForms(dict[int, str]):
+    """A `str.translate` table, filled on demand, that marks what does not normalize one to one."""
 
     def __missing__(self, code: int) -> str:
-        folded = _fold_character(chr(code))
-        if len(folded) != 1 or _COMBINING.match(folded):
-            folded = _IRREGULAR
+        normalized = _normalize_character(chr(code))
+        if len(normalized) != 1 or _COMBINING.match(normalized):
+            normalized = _IRREGULAR
         if len(self) < _MOST_CACHED_CHARACTERS:
-            self[code] = folded
-        return folded
+            self[code] = normalized
+        return normalized
 
 
-_regular_folds = _RegularFolds()
+_regular_forms = _RegularForms()
 
 
-def _fold_regular(run: re.Match[str]) -> str:
-    return run[0].translate(_regular_folds)
+def _normalize_regular(run: re.Match[str]) -> str:
+    return run[0].translate(_regular_forms)
 
 
-def fold(text: str) -> tuple[str, Origins | None]:
-    """The folded text, with its origins unless every character kept its position."""
+def normalize(text: str) -> tuple[str, Origins | None]:
+    """The normalized text, with its origins unless every character kept its position."""
     if text.isascii():
         return text.lower(), None
-    folded = _replace_unusual(_fold_regular, text)
+    normalized = _replace_unusual(_normalize_regular, text)
     origins = None
-    if _IRREGULAR in folded:
-        folded, origins = _fold_irregular(text, folded)
+    if _IRREGULAR in normalized:
+        normalized, origins = _normalize_irregular(text, normalized)
     # OpenCC's t2s keeps the number of code points, so the origins still hold.
-    return _simplify(folded) if _may_be_traditional(folded) else folded, origins
+    return _simplify(normalized) if _may_be_traditional(normalized) else normalized, origins
 
 
-def _fold_irregular(text: str, marked: str) -> tuple[str, Origins]:
+def _normalize_irregular(text: str, marked: str) -> tuple[str, Origins]:
     characters: list[str] = []
     starts: list[int] = []
     ends: list[int] = []
@@ -96,11 +96,14 @@ def _fold_irregular(text: str, marked: str) -> tuple[str, Origins]:
         source, position = text[end : end + 1], end + 1
         if not source:
             break
-        folded, start = _fold_character(source), end
-        if characters and (_COMBINING.match(folded) or _VARIATION.match(source)):
-            folded, start = unicodedata.normalize("NFC", characters.pop() + folded), starts.pop()
+        normalized, start = _normalize_character(source), end
+        if characters and (_COMBINING.match(normalized) or _VARIATION.match(source)):
+            normalized, start = (
+                unicodedata.normalize("NFC", characters.pop() + normalized),
+                starts.pop(),
+            )
             ends.pop()
-        characters += folded
-        starts += [start] * len(folded)
-        ends += [position] * len(folded)
+        characters += normalized
+        starts += [start] * len(normalized)
+        ends += [position] * len(normalized)
     return "".join(characters), Origins(starts, ends)

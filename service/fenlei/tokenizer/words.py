@@ -1,4 +1,4 @@
-"""Splits folded text into words."""
+"""Splits normalized text into words."""
 
 import re
 from collections.abc import Callable
@@ -44,29 +44,36 @@ _FIND_PRIVATE = {
 _may_have_long_number = re.compile(r"\d[\d\s.,()\u2010-\u2015-]{6}").search
 
 
-def split_words(folded: str, segment: Segment, spaced_numbers: bool) -> tuple[list[str], list[str]]:
-    """The words as they stand in `folded`, and the key that each is looked up by.
+def split_words(
+    normalized: str, segment: Segment, spaced_numbers: bool
+) -> tuple[list[str], list[str]]:
+    """The words as they stand in `normalized`, and the key that each is looked up by.
 
     The two differ only for URLs, email addresses and long numbers, whose key is their kind.
     """
-    if not ("@" in folded or "://" in folded or "www." in folded or _may_have_long_number(folded)):
-        words = _split_plain(folded, segment)
+    if not (
+        "@" in normalized
+        or "://" in normalized
+        or "www." in normalized
+        or _may_have_long_number(normalized)
+    ):
+        words = _split_plain(normalized, segment)
         return words, words
     words, keys, position = [], [], 0
-    for private in _FIND_PRIVATE[spaced_numbers](folded):
-        before = _split_plain(folded[position : private.start()], segment)
+    for private in _FIND_PRIVATE[spaced_numbers](normalized):
+        before = _split_plain(normalized[position : private.start()], segment)
         words += [*before, private.group()]
         keys += [*before, f"<{private.lastgroup}>"]
         position = private.end()
-    rest = _split_plain(folded[position:], segment)
+    rest = _split_plain(normalized[position:], segment)
     return words + rest, keys + rest
 
 
-def _split_plain(folded: str, segment: Segment) -> list[str]:
-    if folded.isascii():
-        return _find_ascii_words(folded)
+def _split_plain(normalized: str, segment: Segment) -> list[str]:
+    if normalized.isascii():
+        return _find_ascii_words(normalized)
     words = []
-    for chinese, mixed, word in _find_runs_and_words(folded):
+    for chinese, mixed, word in _find_runs_and_words(normalized):
         if chinese:
             words += segment(chinese)
         elif word:

@@ -22,7 +22,7 @@ from fenlei_training.layers.attribution import (
 from fenlei_training.layers.convolution import Convolution
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, masked_softmax, token_mask
-from fenlei_training.layers.network import Network, Reading
+from fenlei_training.layers.network import Network, Output
 from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import LARGE_SET, PLAIN, Settings, Share, Widths, WindowSize
 
@@ -128,12 +128,12 @@ class AtDoucnn(Network):
             nn.Linear(len(tables) * self.width, label_count),
         )
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Output:
         mask = token_mask(ids)
         channels = [self._read_channel(at, ids, mask) for at in range(len(self.tables))]
         pooled = torch.cat([each.maxima for each in channels], 1)
 
-        def trace_back(direction: Tensor) -> Tensor:
+        def attribute(direction: Tensor) -> Tensor:
             gradient, width = pull_back(self.head, pooled, direction), self.width
             parts = (
                 self._trace_channel(at, each, gradient[:, :, at * width : (at + 1) * width])
@@ -141,17 +141,17 @@ class AtDoucnn(Network):
             )
             return reduce(torch.add, parts)
 
-        credit, matrix = mask, None
+        attribution, matrix = mask, None
         if matrices := [each.matrix for each in channels if each.matrix is not None]:
             matrix = (matrices[0] + matrices[-1]) / 2
-            credit = matrix.sum(1).unsqueeze(2)
+            attribution = matrix.sum(1).unsqueeze(2)
         elif not self.training:
             earned = (
                 share_out(each.maxima, near_maximum(each.activations, each.maxima))
                 for each in channels
             )
-            credit = self.spread(reduce(torch.add, earned), mask)
-        return Reading(self.head(pooled), as_weights(credit, mask), trace_back, matrix)
+            attribution = self.spread(reduce(torch.add, earned), mask)
+        return Output(self.head(pooled), as_weights(attribution, mask), attribute, matrix)
 
     def _read_channel(self, at: int, ids: Tensor, mask: Tensor) -> _Channel:
         vectors = self.input_dropout(self.tables[at](ids))
@@ -165,7 +165,7 @@ class AtDoucnn(Network):
 
     def _trace_channel(self, at: int, channel: _Channel, gradient: Tensor) -> Tensor:
         gradient = share_of_maximum(channel.activations, channel.maxima, gradient)
-        parts = self.over_words[at].trace_back(channel.vectors, gradient)
+        parts = self.over_words[at].attribute(channel.vectors, gradient)
         if channel.matrix is None:
             return parts
         of_contexts = channel.matrix.transpose(1, 2) @ self.over_contexts[at].pull_back(gradient)

@@ -17,7 +17,7 @@ from fenlei_training.layers.attribution import WindowSpread, gate, pull_back
 from fenlei_training.layers.convolution import Convolution
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, of_next, of_previous, token_mask
-from fenlei_training.layers.network import Network, Reading, WindowFunction
+from fenlei_training.layers.network import Network, Output, WindowFunction
 from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import PLAIN, Settings, VectorMethod
 
@@ -49,13 +49,13 @@ class Cnnsvm(Network):
         self.dropout = Dropout(settings.hidden_dropout)
         self.head = nn.Linear(settings.hidden_width, label_count)
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Output:
         mask = token_mask(ids)
         vectors = self.input_dropout(self.tables[0](ids))
         activations = self.convolution.rectified(vectors, mask)
         summary, attention = self._pool(activations, mask)
 
-        def trace_back(direction: Tensor) -> Tensor:
+        def attribute(direction: Tensor) -> Tensor:
             gradient = pull_back(self.dense, summary, direction @ self.head.weight)
             # A pair's attention goes to the higher of its two positions, or near a tie to both.
             lead = (activations - of_next(activations)) / (
@@ -63,11 +63,11 @@ class Cnnsvm(Network):
             )
             to_first = attention * (1 + (10 * lead).tanh()) / 2
             shares = to_first + of_previous(attention - to_first)
-            return self.convolution.trace_back(vectors, shares * gate(activations) * gradient)
+            return self.convolution.attribute(vectors, shares * gate(activations) * gradient)
 
-        credit = mask if self.training else self.spread(attention, mask)
+        attribution = mask if self.training else self.spread(attention, mask)
         logits = self.head(self.dropout(self.dense(summary)))
-        return Reading(logits, as_weights(credit, mask), trace_back)
+        return Output(logits, as_weights(attribution, mask), attribute)
 
     def _pool(self, activations: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         # Each pair's maximum stands at its first position, and the second is masked out.

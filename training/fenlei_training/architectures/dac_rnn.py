@@ -14,7 +14,7 @@ from fenlei_training.layers.attribution import gate, near_maximum, pull_back
 from fenlei_training.layers.convolution import Convolution
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
-from fenlei_training.layers.network import Network, Reading
+from fenlei_training.layers.network import Network, Output
 from fenlei_training.layers.recurrence import Recurrence
 from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import PLAIN, Settings
@@ -41,8 +41,8 @@ class DacRnnSettings(Settings):
 
 class Summary(NamedTuple):
     features: Tensor  # [batch, width]
-    credit: Tensor  # [batch, length, 1]
-    trace_back: Callable[[Tensor], Tensor]  # From a gradient [batch, 1, width]
+    attribution: Tensor  # [batch, length, 1]
+    attribute: Callable[[Tensor], Tensor]  # From a gradient [batch, 1, width]
 
 
 class RecurrentChannel(nn.Module):
@@ -60,8 +60,8 @@ class RecurrentChannel(nn.Module):
             features, shares = self.recurrence.final_states(states, mask, lengths), None
         else:
             features, shares = self.attention.pool(states, mask)
-        trace_back = partial(self.recurrence.trace_back, states, mask, shares=shares)
-        return Summary(features, mask if shares is None else shares, trace_back)
+        attribute = partial(self.recurrence.attribute, states, mask, shares=shares)
+        return Summary(features, mask if shares is None else shares, attribute)
 
 
 class ConvolutionalChannel(nn.Module):
@@ -86,7 +86,7 @@ class ConvolutionalChannel(nn.Module):
         weighed = [part * share for part, share in zip(parts, shares, strict=True)]
         maxima = reduce(torch.maximum, [each.amax(1) for each in weighed])
 
-        def trace_back(gradient: Tensor) -> Tensor:
+        def attribute(gradient: Tensor) -> Tensor:
             claims = [near_maximum(each, maxima) for each in weighed]
             total = reduce(torch.add, claims).sum(1, keepdim=True) + 1e-12
             of_first, of_both, of_second = (
@@ -94,12 +94,12 @@ class ConvolutionalChannel(nn.Module):
                 for claim, share in zip(claims, shares, strict=True)
             )
             of_first = of_first + self.second.pull_back(of_both) * gate(first)
-            return self.first.trace_back(vectors, of_first) + self.second.trace_back(
+            return self.first.attribute(vectors, of_first) + self.second.attribute(
                 vectors, of_second
             )
 
-        credit = mask if self.attention is None else reduce(torch.add, shares)
-        return Summary(maxima, credit, trace_back)
+        attribution = mask if self.attention is None else reduce(torch.add, shares)
+        return Summary(maxima, attribution, attribute)
 
 
 class DacRnn(Network):
@@ -123,19 +123,19 @@ class DacRnn(Network):
             nn.Linear(settings.hidden_width, label_count),
         )
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Output:
         mask = token_mask(ids)
         vectors = self.input_dropout(self.tables[0](ids))
         summaries: list[Summary] = [each(vectors, mask, lengths) for each in self.channels]
         joined = torch.cat([each.features for each in summaries], 1)
 
-        def trace_back(direction: Tensor) -> Tensor:
+        def attribute(direction: Tensor) -> Tensor:
             gradient = pull_back(self.head, joined, direction)
             parts = (
-                each.trace_back(gradient[:, :, start:end])
+                each.attribute(gradient[:, :, start:end])
                 for each, (start, end) in zip(summaries, pairwise(self.bounds), strict=True)
             )
             return reduce(torch.add, parts)
 
-        credit = reduce(torch.add, [each.credit for each in summaries])
-        return Reading(self.head(joined), as_weights(credit, mask), trace_back)
+        attribution = reduce(torch.add, [each.attribution for each in summaries])
+        return Output(self.head(joined), as_weights(attribution, mask), attribute)

@@ -14,7 +14,7 @@ from fenlei_training.layers.attention import Attention
 from fenlei_training.layers.attribution import pull_back
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
-from fenlei_training.layers.network import Network, Reading
+from fenlei_training.layers.network import Network, Output
 from fenlei_training.layers.recurrence import Recurrence
 from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import PLAIN, Settings
@@ -53,20 +53,20 @@ class Iablstm(Network):
             Dropout(settings.hidden_dropout), nn.Linear(self.recurrence.width, label_count)
         )
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Output:
         states = self.recurrence(self.input_dropout(self.tables[0](ids)), lengths)
-        mask = credit = token_mask(ids)
+        mask = attribution = token_mask(ids)
         if self.pooling == "attention":
-            summary, credit = self.attention.pool(states, mask)
+            summary, attribution = self.attention.pool(states, mask)
         elif self.pooling == "mean":
             summary = (states * mask).sum(1) / lengths.float().unsqueeze(1)
         else:
             summary = self.recurrence.final_states(states, mask, lengths)
-        weights = as_weights(credit, mask)
+        weights = as_weights(attribution, mask)
 
-        def trace_back(direction: Tensor) -> Tensor:
+        def attribute(direction: Tensor) -> Tensor:
             gradient = pull_back(self.head, summary, direction)
             shares = None if self.pooling == "last" else weights.unsqueeze(2)
-            return self.recurrence.trace_back(states, mask, gradient, shares)
+            return self.recurrence.attribute(states, mask, gradient, shares)
 
-        return Reading(self.head(summary), weights, trace_back)
+        return Output(self.head(summary), weights, attribute)

@@ -18,7 +18,7 @@ from fenlei_training.layers.attribution import (
 from fenlei_training.layers.convolution import Convolution
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
-from fenlei_training.layers.network import Network, Reading
+from fenlei_training.layers.network import Network, Output
 from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import PLAIN, Settings, Widths
 
@@ -64,7 +64,7 @@ class Mwmpcnn(Network):
             nn.Linear(4 * filters, label_count),
         )
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Output:
         mask = token_mask(ids)
         vectors = self.input_dropout(self.tables[0](ids))
         activations = self.convolution.rectified(vectors, mask)  # [batch, length, filters]
@@ -72,14 +72,14 @@ class Mwmpcnn(Network):
         maxima, means = activations.amax(1), activations.sum(1) / lengths.float().unsqueeze(1)
         pooled = maxima * self.takes_max + means * (1 - self.takes_max)
 
-        def trace_back(direction: Tensor) -> Tensor:
+        def attribute(direction: Tensor) -> Tensor:
             gradient = pull_back(self.head, pooled, direction)
             of_means = gradient * (1 - self.takes_max) / lengths.float()[:, None, None]
             highest = share_of_maximum(activations, maxima, gradient * self.takes_max)
-            return self.convolution.trace_back(vectors, highest + gate(activations) * of_means)
+            return self.convolution.attribute(vectors, highest + gate(activations) * of_means)
 
-        credit = mask
+        attribution = mask
         if not self.training:
             claims = near_maximum(activations, maxima * self.takes_max)
-            credit = self.spread(share_out(pooled, claims), mask)
-        return Reading(self.head(pooled), as_weights(credit, mask), trace_back)
+            attribution = self.spread(share_out(pooled, claims), mask)
+        return Output(self.head(pooled), as_weights(attribution, mask), attribute)

@@ -7,7 +7,7 @@ from pathlib import Path
 from fenlei.errors import DataError, listed, quoted
 from fenlei.tables.files import read_lines
 from fenlei.tokenizer import Tokenizer, TokenizerSettings
-from fenlei.tokenizer.normalizing import fold
+from fenlei.tokenizer.normalizing import normalize
 
 logger = logging.getLogger(__name__)
 
@@ -27,15 +27,17 @@ def read_user_words(path: Path) -> dict[str, int | None]:
     words: dict[str, int | None] = {}
     unusable = []
     for number, line in enumerate(read_lines(path), 1):
-        folded = fold(line)[0].strip()
-        entry = _ENTRY.fullmatch(folded)
+        normalized = normalize(line)[0].strip()
+        entry = _ENTRY.fullmatch(normalized)
         if entry and entry["frequency"] and int(entry["frequency"]) == 0:
             entry = None  # In jieba, 0 would split the word for every model in the process.
         if entry and not entry["word"].isascii() and runs.words(entry["word"]) == [entry["word"]]:
             words[entry["word"]] = int(entry["frequency"]) if entry["frequency"] else None
-        elif (entry and "," not in entry["word"]) or (folded.isascii() and _is_phrase(folded)):
+        elif (entry and "," not in entry["word"]) or (
+            normalized.isascii() and _is_phrase(normalized)
+        ):
             unusable.append(line.strip())
-        elif folded:
+        elif normalized:
             raise DataError(
                 f"Line {number} of {quoted(path)} is {quoted(line.strip())}. Write a word, then "
                 "perhaps a frequency above 0 and a tag, with spaces between: 云计算 5 n"
@@ -63,4 +65,4 @@ def built_in_stop_words() -> list[str]:
 
 
 def _fold_all(text: str) -> list[str]:
-    return sorted(set(fold(text)[0].split()))
+    return sorted(set(normalize(text)[0].split()))

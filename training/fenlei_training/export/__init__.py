@@ -11,9 +11,9 @@ import torch
 from fenlei.bundle import Graphs, Job, name_by_content
 from fenlei.inference.engine import pad_windows
 from fenlei_training.export.builder import OPSET, Part
-from fenlei_training.export.explained import OUTPUTS, Served
+from fenlei_training.export.explained import OUTPUTS, Explained
 from fenlei_training.export.lowering import lower
-from fenlei_training.export.precomputing import FOLDING_BUDGET
+from fenlei_training.export.precomputing import PRECOMPUTE_BUDGET
 from fenlei_training.export.weights import WeightsFile
 from fenlei_training.layers.tracing import DOMAIN
 
@@ -26,7 +26,7 @@ class Exported(NamedTuple):
     has_matrix: bool
 
 
-def export(network: Served, budget: int = FOLDING_BUDGET) -> Exported:
+def export(network: Explained, budget: int = PRECOMPUTE_BUDGET) -> Exported:
     """Rounds the network's weights to half width, in place, which halves the file."""
     traced = _trace(network.cpu().half().float().eval())
     jobs: dict[Job, list[str]] = {
@@ -62,7 +62,7 @@ def _for_cpu(traced: onnx.GraphProto, jobs: dict[Job, list[str]], budget: int) -
         left = room
 
 
-def _trace(network: Served) -> onnx.GraphProto:
+def _trace(network: Explained) -> onnx.GraphProto:
     example = (*map(torch.from_numpy, pad_windows([[1] * 7, [1] * 3])), torch.tensor([-1, 0]))
     buffer = io.BytesIO()
     # The tracer warns of what may not hold for other shapes; `check_parity` finds out.

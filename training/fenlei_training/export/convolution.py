@@ -3,45 +3,50 @@
 import numpy as np
 
 from fenlei_training.export.builder import Array, GraphBuilder
-from fenlei_training.export.precomputing import Folder
+from fenlei_training.export.precomputing import Precomputer
 
 _TO_THE_END = np.iinfo(np.int64).max
 
 
 def add_rectified_convolution(
-    graph: GraphBuilder, folder: Folder, vectors: str, mask: str, kernels: list[Array], bias: Array
+    graph: GraphBuilder,
+    precomputer: Precomputer,
+    vectors: str,
+    mask: str,
+    kernels: list[Array],
+    bias: Array,
 ) -> str:
     # Padding looks up a row so low that ReLU makes it zero.
-    if folded := _fold_together(graph, folder, vectors, kernels, bias, at_padding=-1e30):
+    if folded := _fold_together(graph, precomputer, vectors, kernels, bias, at_padding=-1e30):
         return graph.add("Relu", folded)
-    summed = add_convolution(graph, folder, vectors, kernels, bias)
+    summed = add_convolution(graph, precomputer, vectors, kernels, bias)
     return graph.add("Mul", graph.add("Relu", summed), mask)
 
 
 def add_convolution(
-    graph: GraphBuilder, folder: Folder, vectors: str, kernels: list[Array], bias: Array
+    graph: GraphBuilder, precomputer: Precomputer, vectors: str, kernels: list[Array], bias: Array
 ) -> str:
-    if folded := _fold_together(graph, folder, vectors, kernels, bias):
+    if folded := _fold_together(graph, precomputer, vectors, kernels, bias):
         return folded
     outputs = []
     for kernel, own_bias in zip(kernels, np.split(bias, len(kernels)), strict=True):
         width, inputs, filters = kernel.shape
-        if folded := _fold_together(graph, folder, vectors, [kernel], own_bias):
+        if folded := _fold_together(graph, precomputer, vectors, [kernel], own_bias):
             outputs.append(folded)
         else:
             joined = graph.add("Concat", *_shifted(graph, vectors, np.float32(0), width), axis=2)
             product = graph.add("MatMul", joined, kernel.reshape(width * inputs, filters))
             outputs.append(graph.add("Add", product, own_bias))
     # What folded alone is only a part of this convolution.
-    folder.taps.pop((vectors, kernels[0].tobytes()), None)
+    precomputer.taps.pop((vectors, kernels[0].tobytes()), None)
     return outputs[0] if len(outputs) == 1 else graph.add("Concat", *outputs, axis=2)
 
 
 def add_token_parts(
-    graph: GraphBuilder, folder: Folder, vectors: str, gradient: str, first_kernel: Array
+    graph: GraphBuilder, precomputer: Precomputer, vectors: str, gradient: str, first_kernel: Array
 ) -> str | None:
-    """`Convolution.trace_back` from the rows that a folded convolution has looked up already."""
-    taps = folder.taps.get((vectors, first_kernel.tobytes()))
+    """`Convolution.attribute` from the rows that a folded convolution has looked up already."""
+    taps = precomputer.taps.get((vectors, first_kernel.tobytes()))
     if taps is None:
         return None
     widest, centre, parts = max(width for _, width in taps), (len(taps) - 1) // 2, []
@@ -79,7 +84,7 @@ def _trim_taps(kernel: Array) -> list[Array]:
 
 def _fold_together(
     graph: GraphBuilder,
-    folder: Folder,
+    precomputer: Precomputer,
     vectors: str,
     kernels: list[Array],
     bias: Array,
@@ -87,15 +92,15 @@ def _fold_together(
 ) -> str | None:
     """A look-up costs more for each row than for each byte, so all widths share each tap's."""
     taps = _trim_taps(_as_one_kernel(kernels))
-    lookup = folder.claim(vectors, sum(tap.shape[1] for tap in taps))
+    lookup = precomputer.claim(vectors, sum(tap.shape[1] for tap in taps))
     if lookup is None:
         return None
     whole: list[str] = []
     halves: list[str] = []
-    looked_up = folder.taps[vectors, kernels[0].tobytes()] = []
+    looked_up = precomputer.taps[vectors, kernels[0].tobytes()] = []
     for ids, tap in zip(_shifted(graph, lookup.ids, np.int64(0), len(taps)), taps, strict=True):
         is_centre = ids == lookup.ids
-        rows = folder.gather(lookup.table, ids, tap, bias if is_centre else None, at_padding)
+        rows = precomputer.gather(lookup.table, ids, tap, bias if is_centre else None, at_padding)
         looked_up.append((rows, tap.shape[1]))
         (whole if tap.shape[1] == len(bias) else halves).append(rows)
     if halves:

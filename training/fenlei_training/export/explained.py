@@ -10,7 +10,7 @@ from fenlei_training.layers.network import Network
 OUTPUTS = ["logits", "weights", "contributions", "matrix"]
 
 
-class Served(nn.Module):
+class Explained(nn.Module):
     def __init__(self, network: Network, calibration: Calibration, is_multi: bool = False) -> None:
         super().__init__()
         self.network = network
@@ -19,14 +19,14 @@ class Served(nn.Module):
 
     def forward(self, ids: Tensor, lengths: Tensor, explain: Tensor) -> tuple[Tensor, ...]:
         """`explain` [batch] is a label's position, or -1 for the best. See `OUTPUTS`."""
-        reading = self.network(ids, lengths)
-        logits = self._calibration.apply(reading.logits)
+        output = self.network(ids, lengths)
+        logits = self._calibration.apply(output.logits)
         positions = torch.tensor([list(range(logits.shape[1]))])
         label = torch.where(explain < 0, logits.argmax(1), explain)
         chosen = (positions == label.unsqueeze(1)).float()
         # The gradient of the label's log-odds: toward it, and away from each rival by its score.
         rivals = 0 if self._is_multi else masked_softmax(logits, 1 - chosen, 1)
         direction = (chosen - rivals) * self._calibration.scale
-        contributions = (reading.trace_back(direction) * token_mask(ids)).squeeze(2)
-        matrix = [] if reading.matrix is None else [reading.matrix]
-        return logits, reading.weights, contributions, *matrix
+        contributions = (output.attribute(direction) * token_mask(ids)).squeeze(2)
+        matrix = [] if output.matrix is None else [output.matrix]
+        return logits, output.weights, contributions, *matrix

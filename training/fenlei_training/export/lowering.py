@@ -10,7 +10,7 @@ from fenlei_training.export.convolution import (
     add_token_parts,
 )
 from fenlei_training.export.explained import OUTPUTS
-from fenlei_training.export.precomputing import Folder
+from fenlei_training.export.precomputing import Precomputer
 from fenlei_training.export.recurrence import add_recurrence
 from fenlei_training.layers.tracing import DOMAIN
 
@@ -18,18 +18,22 @@ from fenlei_training.layers.tracing import DOMAIN
 def lower(traced: GraphProto, device: Device, budget: int) -> GraphBuilder:
     """A graph whose outputs are named as in `OUTPUTS`."""
     graph = GraphBuilder()
-    folder = Folder(graph, budget)
+    precomputer = Precomputer(graph, budget)
     names = {each.name: graph.constant(numpy_helper.to_array(each)) for each in traced.initializer}
     for node in traced.node:
         inputs = [names.get(name, name) for name in node.input]
-        names.update(zip(node.output, _add(graph, folder, node, inputs, device), strict=True))
+        names.update(zip(node.output, _add(graph, precomputer, node, inputs, device), strict=True))
     for output, name in zip(traced.output, OUTPUTS, strict=False):
         graph.nodes.append(helper.make_node("Identity", [names[output.name]], [name]))
     return graph
 
 
 def _add(
-    graph: GraphBuilder, folder: Folder, node: NodeProto, inputs: list[str], device: Device
+    graph: GraphBuilder,
+    precomputer: Precomputer,
+    node: NodeProto,
+    inputs: list[str],
+    device: Device,
 ) -> list[str]:
     attributes = {each.name: helper.get_attribute_value(each) for each in node.attribute}
     if node.op_type == "Constant":
@@ -38,19 +42,20 @@ def _add(
         return inputs
     if (node.domain, node.op_type) == (DOMAIN, "Convolution"):
         bias, *kernels = (graph.constants[name] for name in inputs[1:])
-        return [add_convolution(graph, folder, inputs[0], kernels, bias)]
+        return [add_convolution(graph, precomputer, inputs[0], kernels, bias)]
     if (node.domain, node.op_type) == (DOMAIN, "RectifiedConvolution"):
         bias, *kernels = (graph.constants[name] for name in inputs[2:])
-        return [add_rectified_convolution(graph, folder, inputs[0], inputs[1], kernels, bias)]
+        return [add_rectified_convolution(graph, precomputer, inputs[0], inputs[1], kernels, bias)]
     if (node.domain, node.op_type) == (DOMAIN, "TokenParts"):
         unfolded, vectors, gradient, kernel = inputs
         return [
-            add_token_parts(graph, folder, vectors, gradient, graph.constants[kernel]) or unfolded
+            add_token_parts(graph, precomputer, vectors, gradient, graph.constants[kernel])
+            or unfolded
         ]
     if (node.domain, node.op_type) == (DOMAIN, "Recurrence"):
         parameters = [graph.constants[name] for name in inputs[2:]]
-        return [add_recurrence(graph, folder, inputs[0], inputs[1], parameters, device)]
+        return [add_recurrence(graph, precomputer, inputs[0], inputs[1], parameters, device)]
     outputs = graph.add_several(len(node.output), node.op_type, *inputs, **attributes)
     if node.op_type == "Gather" and inputs[0] in graph.constants and not attributes.get("axis"):
-        folder.note_lookup(outputs[0], graph.constants[inputs[0]], inputs[1])
+        precomputer.note_lookup(outputs[0], graph.constants[inputs[0]], inputs[1])
     return outputs

@@ -11,12 +11,12 @@ from fenlei.errors import ModelError
 from fenlei.inference.devices import open_session
 from fenlei.inference.engine import Floats, pad_windows
 from fenlei.inference.lookup_tables import compute_tables
-from fenlei_training.export.explained import OUTPUTS, Served
+from fenlei_training.export.explained import OUTPUTS, Explained
 
 _TOLERANCE = 1e-3
 
 
-def check_parity(folder: Path, manifest: Manifest, served: Served) -> None:
+def check_parity(folder: Path, manifest: Manifest, served: Explained) -> None:
     """On the CPU, for the CUDA graphs too, with other shapes than the one that was traced."""
     weights = folder / manifest.weights
     tables = compute_tables(folder / manifest.tables, weights)
@@ -26,7 +26,7 @@ def check_parity(folder: Path, manifest: Manifest, served: Served) -> None:
 
 
 def _check(
-    session: InferenceSession, tables: dict[str, Floats], served: Served, window: int
+    session: InferenceSession, tables: dict[str, Floats], served: Explained, window: int
 ) -> None:
     random = np.random.default_rng(0)
     words = len(served.network.tables[0].weight)

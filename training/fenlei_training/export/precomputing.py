@@ -10,7 +10,7 @@ import numpy as np
 
 from fenlei_training.export.builder import Array, GraphBuilder
 
-FOLDING_BUDGET = 320 * 2**20
+PRECOMPUTE_BUDGET = 320 * 2**20
 
 
 class Lookup(NamedTuple):
@@ -20,7 +20,7 @@ class Lookup(NamedTuple):
     ids: str
 
 
-class Folder:
+class Precomputer:
     def __init__(self, graph: GraphBuilder, budget: int) -> None:
         self._graph = graph
         self._bytes_left = budget

@@ -7,7 +7,7 @@ from onnx import GraphProto, TensorProto, helper
 
 from fenlei.bundle import Device
 from fenlei_training.export.builder import Array, GraphBuilder
-from fenlei_training.export.precomputing import Folder, Lookup
+from fenlei_training.export.precomputing import Lookup, Precomputer
 
 # A Scan pays for each of its steps. With fewer input weights than this, folding saves less.
 _SMALLEST_TO_FOLD = 150_000
@@ -24,7 +24,7 @@ class Cell(NamedTuple):
 
 def add_recurrence(
     graph: GraphBuilder,
-    folder: Folder,
+    precomputer: Precomputer,
     vectors: str,
     lengths: str,
     parameters: list[Array],
@@ -33,9 +33,9 @@ def add_recurrence(
     cells = _read_cells(parameters)
     # On CUDA, cuDNN's LSTM beats a loop of small kernels.
     if device == "cpu" and cells[0].input_weights.size >= _SMALLEST_TO_FOLD:
-        lookup = folder.claim(vectors, sum(len(cell.input_bias) for cell in cells))
+        lookup = precomputer.claim(vectors, sum(len(cell.input_bias) for cell in cells))
         if lookup is not None:
-            return _add_scan(graph, folder, lookup, cells)
+            return _add_scan(graph, precomputer, lookup, cells)
     return _add_lstm(graph, vectors, lengths, cells)
 
 
@@ -64,7 +64,9 @@ def _add_lstm(graph: GraphBuilder, vectors: str, lengths: str, cells: list[Cell]
     return graph.add("Reshape", by_text, [0, 0, len(cells) * units])
 
 
-def _add_scan(graph: GraphBuilder, folder: Folder, lookup: Lookup, cells: list[Cell]) -> str:
+def _add_scan(
+    graph: GraphBuilder, precomputer: Precomputer, lookup: Lookup, cells: list[Cell]
+) -> str:
     """Needs no mask: padding gives zero inputs, bias and all, which keep a zero state at zero."""
     units = cells[0].state_weights.shape[1]
     by_position = graph.add("Transpose", lookup.ids, perm=[1, 0])
@@ -78,7 +80,7 @@ def _add_scan(graph: GraphBuilder, folder: Folder, lookup: Lookup, cells: list[C
             "Scan",
             zeros,
             zeros,
-            folder.gather(lookup.table, by_position, cell.input_weights.T, bias),
+            precomputer.gather(lookup.table, by_position, cell.input_weights.T, bias),
             body=_step(graph, cell, f"step{len(graph.nodes)}_"),
             num_scan_inputs=1,
             scan_input_directions=[backward],

@@ -10,7 +10,7 @@ from fenlei.saving import write_model
 from fenlei.tokenizer.fingerprints import pack_fingerprints
 from fenlei_training.data.tasks import MultiLabel
 from fenlei_training.export import export
-from fenlei_training.export.explained import Served
+from fenlei_training.export.explained import Explained
 from fenlei_training.export.parity import check_parity
 from fenlei_training.fitting.inputs import Inputs
 from fenlei_training.fitting.trainer import Fitted
@@ -28,7 +28,7 @@ def stage_model(
 ) -> tuple[Manifest, dict[str, bytes]]:
     """Export into a scratch folder and check it there. `fields` are the manifest's others."""
     tokenizer, vocabulary = inputs.tokenizer, inputs.vocabulary
-    served = Served(fitted.network, fitted.calibration, isinstance(inputs.task, MultiLabel))
+    served = Explained(fitted.network, fitted.calibration, isinstance(inputs.task, MultiLabel))
     exported = export(served)
     words = json.dumps(vocabulary.words, ensure_ascii=False, indent=0).encode()
     trained_on = inputs.train_rows + inputs.dev_rows * fitted.trained_on_dev

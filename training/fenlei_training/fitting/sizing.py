@@ -5,7 +5,7 @@ import math
 from fenlei_training.settings import Settings
 
 # In a long text an adversarial step lands on the few words that decide, and drowns them.
-_LONGEST_MEAN_TO_NUDGE = 40
+_LONGEST_MEAN_TO_PERTURB = 40
 _SHORTEST_WINDOW = 32
 
 
@@ -14,7 +14,7 @@ def with_sizes(settings: Settings, texts: list[list[int]], is_multi: bool = Fals
     tokens = sum(map(len, texts))
     sized = settings.for_size(tokens)
     sized["batch_size"] = min(256, max(16, round(0.7 * math.sqrt(len(texts)))))
-    if tokens > _LONGEST_MEAN_TO_NUDGE * len(texts):
+    if tokens > _LONGEST_MEAN_TO_PERTURB * len(texts):
         sized["adversarial_step"] = 0.0
     if is_multi:
         # In a window much longer than the training texts, one paragraph would be drowned.

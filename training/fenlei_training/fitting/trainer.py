@@ -98,7 +98,7 @@ class Trainer:
                 logger.info("Stopping early: epoch %d was the best", best.best_epoch)
                 break
         for table in best.network.tables:
-            table.settle()
+            table.merge_characters()
         best.network.finish(partial(self._for_each_text, train.texts), train.labels, self._task)
         if dev.texts:
             logits = self.logits(best.network, dev)
@@ -115,7 +115,7 @@ class Trainer:
         """Go on from the best epoch with new rows. More epochs of all the old would overfit."""
         for network in (self._network, self._average):
             for table in network.tables:
-                table.settle()  # The fitted rows hold their characters' share already.
+                table.merge_characters()  # The fitted rows hold their characters' share already.
             network.load_state_dict(fitted.network.state_dict())
         epochs = math.ceil(fitted.best_epoch / 2)
         count = min(len(old.texts), _OLD_ROWS_A_NEW_ONE * len(new.texts))
@@ -159,14 +159,14 @@ class Trainer:
             table.wants_gradient = self._settings.adversarial_step > 0
         loss = clean_loss = find_loss()
         if self._settings.adversarial_step:
-            self._nudge_tables(ids, clean_loss)
+            self._perturb_embeddings(ids, clean_loss)
             loss = find_loss()
         self._optimizers.step(loss)
         for table in self._network.tables:
-            table.nudge = table.last_output = None
+            table.perturbation = table.last_output = None
         return clean_loss.detach()
 
-    def _nudge_tables(self, ids: Tensor, loss: Tensor) -> None:
+    def _perturb_embeddings(self, ids: Tensor, loss: Tensor) -> None:
         """Move each window's vectors a little in the direction that most raises the loss."""
         tables = self._network.tables
         outputs = [table.last_output for table in tables if table.last_output is not None]
@@ -175,7 +175,7 @@ class Trainer:
             direction = functional.normalize((gradient * (ids > 0)[..., None]).flatten(1))
             size = self._settings.adversarial_step * vectors.detach().flatten(1).norm(dim=1)
             table.wants_gradient = False
-            table.nudge = (direction * size[:, None]).view_as(vectors)
+            table.perturbation = (direction * size[:, None]).view_as(vectors)
 
     @torch.no_grad()
     def _update_average(self) -> None:

@@ -31,16 +31,18 @@ class WindowSpread(nn.Module):
         self.register_buffer("window_zeros", torch.zeros(len(widths)))
         self.register_buffer("token_zero", torch.zeros(1))
 
-    def forward(self, credit: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, attribution: Tensor, mask: Tensor) -> Tensor:
         """Credit [batch, length, filters of all widths] to [batch, length, 1]."""
         tokens_under = convolve(mask, [self.to_windows], self.window_zeros) + (1 - mask)
-        return convolve(credit @ self.by_width / tokens_under, [self.to_tokens], self.token_zero)
+        return convolve(
+            attribution @ self.by_width / tokens_under, [self.to_tokens], self.token_zero
+        )
 
 
 def near_maximum(activations: Tensor, maxima: Tensor) -> Tensor:
     """How far each position [batch, length, filters] is above 99% of its filter's maximum.
 
-    Such positions share the maximum's credit, so that rounding cannot move it between them.
+    Such positions share the maximum's attribution, so that rounding cannot move it between them.
     """
     return (activations - 0.99 * maxima.unsqueeze(1)).relu()
 

@@ -82,7 +82,7 @@ class Convolution(nn.Module):
         mirrored = torch.tensor(np.concatenate(padded, 2)[::-1].transpose(0, 2, 1).copy())
         return convolve(gradient, [mirrored], torch.tensor(0 * padded[0][0, :, 0]))
 
-    def trace_back(self, vectors: Tensor, gradient: Tensor) -> Tensor:
+    def attribute(self, vectors: Tensor, gradient: Tensor) -> Tensor:
         """Each token's part [batch, length, 1] of `gradient` · output; biases go to the centres."""
         of_bias = (gradient * self.bias).sum(2, keepdim=True)
         parts = (vectors * self.pull_back(gradient)).sum(2, keepdim=True) + of_bias

@@ -22,7 +22,7 @@ def masked_softmax(scores: Tensor, mask: Tensor, dim: int) -> Tensor:
     return (scores + (mask - 1) * 1e9).softmax(dim)
 
 
-def as_weights(credit: Tensor, mask: Tensor) -> Tensor:
-    """Each token's share [batch, length] of `credit` [batch, length, 1]; equal if there is none."""
-    credit = ((credit + 1e-12) * mask).squeeze(2)
-    return credit / credit.sum(1, keepdim=True)
+def as_weights(attribution: Tensor, mask: Tensor) -> Tensor:
+    """Each token's share [batch, length] of `attribution` [batch, length, 1]; equal if there is none."""
+    attribution = ((attribution + 1e-12) * mask).squeeze(2)
+    return attribution / attribution.sum(1, keepdim=True)

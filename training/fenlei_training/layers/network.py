@@ -13,13 +13,13 @@ from fenlei_training.layers.word_table import WordTable
 WindowFunction = Callable[[Tensor, Tensor], Tensor]
 
 
-class Reading(NamedTuple):
+class Output(NamedTuple):
     logits: Tensor  # [batch, labels]
     # [batch, length]: at least 0, with a sum of 1. Training leaves them unused.
     weights: Tensor
     # From a direction among the logits [batch, labels] to how far each token pushed that way
     # [batch, length, 1].
-    trace_back: Callable[[Tensor], Tensor]
+    attribute: Callable[[Tensor], Tensor]
     # Attention from token to token [batch, length, length].
     matrix: Tensor | None = None
 
@@ -32,7 +32,7 @@ class Network(nn.Module):
         self.tables = list(tables)
         self._registered_tables = nn.ModuleList(tables)
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Output:
         """Ids [batch, length] are zero after each text."""
         raise NotImplementedError
 

@@ -44,7 +44,7 @@ class Recurrence(nn.Module):
         backward, _ = self.cells[1](functional.embedding(mirror, vectors.flatten(0, 1)))
         return torch.cat([forward, functional.embedding(mirror, backward.flatten(0, 1))], 2)
 
-    def trace_back(
+    def attribute(
         self, states: Tensor, mask: Tensor, gradient: Tensor, shares: Tensor | None
     ) -> Tensor:
         """Each token's part [batch, length, 1] of `gradient` [batch, 1, width] · a summary.

@@ -14,7 +14,7 @@ class WordTable(nn.Module):
     """Ids [batch, length] to vectors [batch, length, width]. Padding is all zeros.
 
     While it trains, a Chinese word's vector includes a share of its characters' vectors, so that
-    rare words learn from their relatives, and `nudge` is added to the output.
+    rare words learn from their relatives, and `perturbation` is added to the output.
     """
 
     characters: Tensor
@@ -32,7 +32,7 @@ class WordTable(nn.Module):
         self.weight = nn.Parameter(torch.tensor(vectors))
         self.character_share = character_share if spellings else 0.0
         self.wants_gradient = False
-        self.nudge: Tensor | None = None
+        self.perturbation: Tensor | None = None
         self.last_output: Tensor | None = None
         characters = [[PADDING_ID] * _MOST_CHARACTERS for _ in vectors]
         for word, ids in spellings.items():
@@ -47,7 +47,7 @@ class WordTable(nn.Module):
         vectors = functional.embedding(positions, self._compose(words))
         if self.training:
             self.last_output = vectors.requires_grad_() if self.wants_gradient else vectors
-        return vectors if self.nudge is None else vectors + self.nudge
+        return vectors if self.perturbation is None else vectors + self.perturbation
 
     def _compose(self, words: Tensor) -> Tensor:
         # Sparse gradients keep a step's cost independent of the vocabulary's size.
@@ -58,7 +58,7 @@ class WordTable(nn.Module):
         return vectors + self.character_share * parts.sum(1)
 
     @torch.no_grad()
-    def settle(self) -> None:
+    def merge_characters(self) -> None:
         """Add the characters' share into the rows, for good."""
         self.weight.copy_(self._compose(torch.arange(len(self.weight), device=self.weight.device)))
         self.character_share = 0.0

@@ -19,13 +19,13 @@ from pydantic import (
 )
 from torch import Tensor, nn
 
-from fenlei_training.architectures.blend.wide.layer import Wide, trace_terms
+from fenlei_training.architectures.blend.wide.layer import Wide, attribute_terms
 from fenlei_training.layers.attention import Attention
 from fenlei_training.layers.attribution import gate, pull_back, share_of_maximum
 from fenlei_training.layers.convolution import Convolution
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
-from fenlei_training.layers.network import Network, Reading
+from fenlei_training.layers.network import Network, Output
 from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import LARGE_SET, Settings, Share, Widths
 
@@ -95,19 +95,19 @@ class Member(nn.Module):
         self.output = nn.Linear(2 * self.convolution.width, label_count)
         self.head = nn.Sequential(Dropout(settings.hidden_dropout), self.output)
 
-    def forward(self, vectors: Tensor, mask: Tensor) -> Reading:
+    def forward(self, vectors: Tensor, mask: Tensor) -> Output:
         activations = self.convolution.rectified(vectors, mask)  # [batch, length, filters]
         summary, attention = self.attention.pool(activations, mask)
         maxima = activations.amax(1)
         pooled = torch.cat([summary, maxima], 1)
 
-        def trace_back(direction: Tensor) -> Tensor:
+        def attribute(direction: Tensor) -> Tensor:
             gradient, width = pull_back(self.head, pooled, direction), self.convolution.width
             attended = gate(activations) * attention * gradient[:, :, :width]
             highest = share_of_maximum(activations, maxima, gradient[:, :, width:])
-            return self.convolution.trace_back(vectors, attended + highest)
+            return self.convolution.attribute(vectors, attended + highest)
 
-        return Reading(self.head(pooled), attention, trace_back)
+        return Output(self.head(pooled), attention, attribute)
 
 
 class Blend(Network):
@@ -125,27 +125,27 @@ class Blend(Network):
         self._steps = 0
         self.wide: Wide | None = None
 
-    def forward(self, ids: Tensor, lengths: Tensor) -> Reading:
+    def forward(self, ids: Tensor, lengths: Tensor) -> Output:
         mask = token_mask(ids)
         vectors = self.input_dropout(self.tables[0](ids))
         members = self.members
         if self.training:
             self._steps += 1
             members = [members[self._steps % len(members)]]
-        readings: list[Reading] = [member(vectors, mask) for member in members]
-        logits, terms = reduce(torch.add, [each.logits for each in readings]), None
+        outputs: list[Output] = [member(vectors, mask) for member in members]
+        logits, terms = reduce(torch.add, [each.logits for each in outputs]), None
         if self.wide is not None:
             wide_logits, terms = self.wide(ids)
             logits = logits + wide_logits
         elif len(members) > 1:
             logits = logits / len(members)
 
-        def trace_back(direction: Tensor) -> Tensor:
-            deep = reduce(torch.add, [each.trace_back(direction) for each in readings])
-            return deep if terms is None else deep + trace_terms(terms, direction)
+        def attribute(direction: Tensor) -> Tensor:
+            deep = reduce(torch.add, [each.attribute(direction) for each in outputs])
+            return deep if terms is None else deep + attribute_terms(terms, direction)
 
-        attention = reduce(torch.add, [each.weights for each in readings])
-        return Reading(logits, as_weights(attention, mask), trace_back)
+        attention = reduce(torch.add, [each.weights for each in outputs])
+        return Output(logits, as_weights(attention, mask), attribute)
 
     @torch.no_grad()
     def scale_members(self, share: float) -> None:

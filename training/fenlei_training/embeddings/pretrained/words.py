@@ -13,7 +13,7 @@ from huggingface_hub import constants
 
 from fenlei.atomic import write_atomically
 from fenlei.inference.engine import Floats
-from fenlei.tokenizer.normalizing import fold
+from fenlei.tokenizer.normalizing import normalize
 from fenlei.tokenizer.vocabulary import is_chinese
 from fenlei_training.data.privacy import segmenter_dictionary
 from fenlei_training.embeddings.pretrained.encoder import Encoder
@@ -39,7 +39,7 @@ def common_words(encoder: Encoder, counts: Counter[str]) -> list[str]:
 
 def _common_chinese() -> list[str]:
     entries = sorted(segmenter_dictionary(), key=lambda entry: -entry[1])
-    return list(dict.fromkeys(fold(word)[0] for word, _ in entries[:_COMMON_WORDS]))
+    return list(dict.fromkeys(normalize(word)[0] for word, _ in entries[:_COMMON_WORDS]))
 
 
 def word_vectors(

@@ -17,7 +17,7 @@ from fenlei.errors import DataError, quoted
 from fenlei.inference.engine import Floats
 from fenlei.tables.files import open_unpacked
 from fenlei.tokenizer import Tokenizer, TokenizerSettings
-from fenlei.tokenizer.normalizing import fold
+from fenlei.tokenizer.normalizing import normalize
 
 _LONGEST_ROW = 2**20
 _LONGEST_WORD = 1000
@@ -35,13 +35,13 @@ _Row = tuple[str, bytes, list[bytes] | Floats]
 
 
 def read_vectors(path: Path, wanted: Collection[str], most_others: int) -> dict[str, Floats]:
-    """The wanted words and the first `most_others` others, folded; a word's first entry wins."""
+    """The wanted words and the first `most_others` others, normalized; a word's first entry wins."""
     tokenizer = Tokenizer(TokenizerSettings(segmenter="space"))
     vectors: dict[str, Floats] = {}
     others = 0
     with open_unpacked(path) as file:
         for place, raw_word, values in _read_rows(file, quoted(path)):
-            word, _ = fold(raw_word.decode("utf-8", "replace"))
+            word, _ = normalize(raw_word.decode("utf-8", "replace"))
             is_kept = word not in vectors and (
                 word in wanted or (others < most_others and tokenizer.words(word) == [word])
             )

@@ -98,7 +98,7 @@ class Features:
         expanded.indices, expanded.indptr = sparse.safely_cast_index_arrays(expanded)
         return expanded
 
-    def fold(self, weights: Floats) -> tuple[Floats, Floats]:
+    def per_id_and_pair(self, weights: Floats) -> tuple[Floats, Floats]:
         """From weights [features, labels] to those of each id and of each pair."""
         return self.of_ids @ weights, weights[-len(self.pair_keys) :] * self.pair_scales[:, None]
 

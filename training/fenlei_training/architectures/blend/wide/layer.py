@@ -79,7 +79,7 @@ class Wide(nn.Module):
         return (terms.own.sum(1) + terms.with_next.sum(1)) * scale + self.bias, terms
 
 
-def trace_terms(terms: Terms, direction: Tensor) -> Tensor:
+def attribute_terms(terms: Terms, direction: Tensor) -> Tensor:
     """[batch, length, 1]. A pair's term is shared by its two tokens."""
     toward = (direction * terms.scale).unsqueeze(2)
     of_pairs = terms.with_next @ toward

@@ -125,7 +125,7 @@ class Linears:
 
     def _on_features(self, fit: Fitter) -> Linear:
         weights, bias = fit_for_task(fit, self._task, self._labels, self._expanded.shape[1])
-        return Linear(*self.features.fold(weights), bias)
+        return Linear(*self.features.per_id_and_pair(weights), bias)
 
     def _log_odds(self, classes: Ints) -> Floats:
         """Naive Bayes, smoothed by each class's size so that a rare feature favours none."""
