@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fenlei.atomic import write_atomically
+from fenlei.bundle import TokenizerSettings
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
-from fenlei.tokenizer import Tokenizer, TokenizerSettings
+from fenlei.tokenizer import Tokenizer
 from fenlei_training.data.vocabulary import build_vocabulary, count_words
 from fenlei_training.embeddings.vectors.learning import learn_vectors
 from fenlei_training.settings import Settings

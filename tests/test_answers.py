@@ -150,7 +150,7 @@ def test_the_end_of_a_long_text_is_read(explain):
 
 def test_a_long_text_gets_the_mean_of_its_windows_logits(model):
     halves = ["tasty soup today " * 20, "very late courier " * 20]
-    logits, _ = model.engine.run(Run("classify", list(map(model.encode, halves)), [-1, -1]))
+    logits, _ = model.engines[0].run(Run("classify", list(map(model.encode, halves)), [-1, -1]))
     odds = np.exp(logits.mean(axis=0))
     scores = {each.label: each.score for each in model.classify(["".join(halves)])[0].top}
     assert [scores[label] for label in model.labels] == pytest.approx(odds / odds.sum(), abs=1e-5)

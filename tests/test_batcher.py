@@ -23,14 +23,14 @@ PLAIN = Options()
 def watched(models_folder, monkeypatch):
     """A real model that notes each run and its thread, and cannot run the word `parcel`."""
     model = Classifier.load(models_folder / "mwmpcnn", "cpu", threads=1)
-    real, model.runs = model.engine.run, []
+    real, model.runs = model.engines[0].run, []
 
     def run(work):
         model.runs.append((len(work.windows), threading.current_thread()))
         is_bad = model.encode("parcel") in work.windows
         return real(work._replace(windows=[[10**9]]) if is_bad else work)
 
-    monkeypatch.setattr(model.engine, "run", run)
+    monkeypatch.setattr(model.engines[0], "run", run)
     return model
 
 

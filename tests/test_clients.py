@@ -127,7 +127,8 @@ def test_a_misspelt_word_counts_as_one_unknown_word(demos, route, times):
 def test_a_rare_training_word_counts_as_one_known_word():
     entries = [*RESERVED, "soup", bucket_of("courier", 1000), *pieces_of("courier")]
     vocabulary, metrics = Vocabulary(entries, buckets=1000), ModelMetrics()
-    metrics.word_counter(vocabulary)([vocabulary.look_up(["soup", "courier", "courierr"])])
+    ids = vocabulary.look_up(["soup", "courier", "courierr"])
+    metrics.count_words(*vocabulary.count_words([ids]))
     assert (metrics.known, metrics.unknown) == (2, 1)
 
 

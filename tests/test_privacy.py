@@ -6,7 +6,8 @@ import string
 import pytest
 from samples import make_reviews
 
-from fenlei.tokenizer import Tokenizer, TokenizerSettings
+from fenlei.bundle import TokenizerSettings
+from fenlei.tokenizer import Tokenizer
 from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary, is_bucket, pieces_of
 from fenlei_training import train
 from fenlei_training.data.privacy import protect_vocabulary

@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 from servers import run
 
 import fenlei.tokenizer.words
-from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, TokenizerSettings, cut_pieces
+from fenlei.bundle import TokenizerSettings
+from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, cut_pieces
 from fenlei.tokenizer.normalizing import normalize
 from fenlei.tokenizer.vocabulary import RESERVED, UNKNOWN_ID, Vocabulary
 from fenlei.tokenizer.windows import split_windows

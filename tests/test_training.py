@@ -4,7 +4,8 @@ import pytest
 from samples import labelled, make_reviews
 
 from fenlei import Classifier
-from fenlei.tokenizer import Tokenizer, TokenizerSettings
+from fenlei.bundle import TokenizerSettings
+from fenlei.tokenizer import Tokenizer
 from fenlei_training.config import choose_settings
 from fenlei_training.data.examples import prepare_examples
 from fenlei_training.fitting.inputs import Knowledge

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
+    ConfigDict,
     Field,
     StringConstraints,
     TypeAdapter,
@@ -15,7 +16,6 @@ from pydantic import (
 )
 
 from fenlei.errors import ModelError, quoted
-from fenlei.tokenizer import TokenizerSettings
 
 FORMAT = 2
 MANIFEST = "manifest.json"
@@ -23,6 +23,7 @@ MANIFEST = "manifest.json"
 Job = Literal["classify", "attention"]
 Device = Literal["cpu", "cuda"]
 TaskName = Literal["single-label", "multi-label"]
+SegmenterName = Literal["rjieba", "jieba", "char", "space"]
 Method = Literal["attention", "pooling"]
 
 _MOST_MANIFEST_BYTES = 64 * 2**20
@@ -30,6 +31,19 @@ _WORDS = TypeAdapter(Annotated[list[Annotated[str, Field(min_length=1)]], Field(
 _KINDS = "vocabulary|weights|fingerprints|tables|classify|attention"
 HASHED_NAME = rf"^({_KINDS})(-cuda)?\.[0-9a-f]{{16}}\.(json|bin|onnx)$"
 FileName = Annotated[str, StringConstraints(pattern=HASHED_NAME)]
+
+
+class TokenizerSettings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    segmenter: SegmenterName = "rjieba"
+    # Both are normalized. A user's word has its frequency, or None for one that keeps it whole.
+    user_words: dict[
+        Annotated[str, Field(min_length=1)], Annotated[int, Field(ge=0, lt=2**32)] | None
+    ] = {}
+    stop_words: list[str] = []
+    # Whether groups of digits with spaces between them are masked as one number.
+    spaced_numbers: bool = False
 
 
 class Probe(BaseModel):

@@ -2,31 +2,39 @@
 
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping
-from itertools import chain
 from pathlib import Path
-from typing import Any, Self, TypeAlias, TypeVar
+from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
 
 from fenlei.bundle import Manifest, parse_words, read_model
 from fenlei.errors import ModelError, quoted
 from fenlei.inference.decisions import Decider
 from fenlei.inference.engine import Engine, Outputs, Run, Window, start_engine
 from fenlei.inference.explanation import (
-    Located,
     explained,
     join_matrices,
-    locate_tokens,
     weigh_tokens,
 )
 from fenlei.inference.options import Options
 from fenlei.results import AttentionResult, Offsets, Result, Token
 from fenlei.saving import reserve_destination, write_model
-from fenlei.tokenizer import PIECE_CHARACTERS, Tokenizer, cut_pieces
+from fenlei.tokenizer import Tokenizer
+from fenlei.tokenizer.encoding import Located, TextEncoder
 from fenlei.tokenizer.vocabulary import Vocabulary
-from fenlei.tokenizer.windows import slice_texts, split_windows
+from fenlei.tokenizer.windows import slice_texts
 
 _T = TypeVar("_T")
-# Work that stops at a Run, to be sent the engine's outputs, and at None, where others may pass.
-Steps: TypeAlias = Generator[Run | None, Any, _T]
+
+
+class EarlyResults(NamedTuple):
+    """One item for each text: its final result, or None if it needs another engine."""
+
+    results: list[Result | None]
+
+
+# Work as a generator. At a Run, send it that engine's outputs. At None, other work may go first.
+Steps: TypeAlias = Generator[Run | EarlyResults | None, Any, _T]
+# Is told how many of the words that were read are known, and how many are not.
+WordCounter = Callable[[int, int], None]
 
 
 class Classifier:
@@ -48,13 +56,13 @@ class Classifier:
         self.version = manifest.version
         self.labels = manifest.labels
         self.device = engine.device
-        self.engine = engine
+        self.engines = [engine]
         self.tokenizer = Tokenizer(manifest.tokenizer)
-        self._window = manifest.window
         self._decider = Decider(manifest)
         self.vocabulary = Vocabulary(
             words, manifest.tokenizer.stop_words, manifest.buckets, manifest.standalone
         )
+        self._encoder = TextEncoder(self.tokenizer, self.vocabulary, manifest.window)
 
     @classmethod
     def load(
@@ -108,18 +116,18 @@ class Classifier:
         return self._answer(texts, options)
 
     def encode(self, text: str) -> list[int]:
-        return self.vocabulary.look_up(self.tokenizer.words(text))
+        return self._encoder.encode(text)
 
     def _answer(self, texts: Iterable[str], options: Options) -> list[Any]:
         options.check(self.manifest)
         results = []
         # In slices, so that only the results grow with the input.
-        for part in slice_texts(_as_texts(texts), self.engine.slice_characters):
+        for part in slice_texts(_as_texts(texts), self.engines[0].slice_characters):
             steps, outputs = self.steps(part, options), None
             try:
                 while True:
-                    run = steps.send(outputs)
-                    outputs = run and self.engine.run(run)
+                    step = steps.send(outputs)
+                    outputs = self.engines[step.engine].run(step) if isinstance(step, Run) else None
             except StopIteration as end:
                 results += end.value
         return results
@@ -128,16 +136,16 @@ class Classifier:
         self,
         texts: list[str],
         options: Options,
-        note_ids: Callable[[list[list[int]]], None] | None = None,
+        count_words: WordCounter | None = None,
     ) -> Steps[list[Result]]:
         """The work behind an answer, in steps between which a server can do other things."""
         if options.job == "classify":
-            ids = yield from self._encode(texts)
+            ids = yield from self._encoder.encode_all(texts)
         else:
             ids, located = yield from self._locate(texts, options.offsets)
-        if note_ids:
-            note_ids(ids)
-        windows, counts = self._split(ids)
+        if count_words:
+            count_words(*self.vocabulary.count_words(ids))
+        windows, counts = self._encoder.split(ids)
         target = self._decider.positions[options.explain] if options.explain else -1
         outputs: Outputs = yield Run(options.job, windows, [target] * len(windows))
         results = self._decider.decide(
@@ -153,42 +161,17 @@ class Classifier:
             yield from self._rerun_for_labels(outputs, windows, counts, labels)
         return (yield from self._explain(results, labels, located, outputs, counts, options.matrix))
 
-    def _encode(self, texts: list[str]) -> Steps[list[list[int]]]:
-        ids: list[list[int]] = []
-        for part in slice_texts(texts, PIECE_CHARACTERS):
-            if ids:
-                yield None
-            if len(part[0]) > PIECE_CHARACTERS:
-                ids.append([])
-                for piece in cut_pieces(part[0]):
-                    ids[-1] += self.encode(piece)
-                    yield None
-            else:  # Stage by stage, so that each stage's tables stay in the CPU's cache.
-                ids += map(self.vocabulary.look_up, list(map(self.tokenizer.words, part)))
-        return ids
-
     def _locate(
         self, texts: list[str], offsets: Offsets
     ) -> Steps[tuple[list[list[int]], list[list[Located]]]]:
         ids: list[list[int]] = [[] for _ in texts]
         located: list[list[Located]] = [[] for _ in texts]
         for text, own_ids, pieces in zip(texts, ids, located, strict=True):
-            for piece in locate_tokens(text, offsets, self.tokenizer, self.vocabulary):
+            for piece in self._encoder.locate(text, offsets):
                 own_ids += piece.ids
                 pieces.append(piece)
                 yield None
         return ids, located
-
-    def _split(self, ids: list[list[int]]) -> tuple[list[Window], list[int]]:
-        """All windows, and how many each text has: none if the model knows nothing in it."""
-        known = list(map(self.vocabulary.knows_any, ids))
-        if all(known) and max(map(len, ids), default=0) <= self._window:
-            return ids, [1] * len(ids)
-        split = [
-            split_windows(own, self._window) if is_known else []
-            for own, is_known in zip(ids, known, strict=True)
-        ]
-        return list(chain.from_iterable(split)), list(map(len, split))
 
     def _rerun_for_labels(
         self, outputs: Outputs, windows: list[Window], counts: list[int], labels: list[str | None]

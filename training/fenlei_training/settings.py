@@ -4,7 +4,7 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from fenlei.tokenizer.segmenters import SegmenterName
+from fenlei.bundle import SegmenterName
 
 Share = Annotated[float, Field(ge=0, lt=1)]
 WindowSize = Annotated[int, Field(ge=8, le=4096)]

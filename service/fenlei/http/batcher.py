@@ -22,9 +22,9 @@ class Batcher:
     def __init__(self, model: Classifier, metrics: ModelMetrics, most_characters: int) -> None:
         self._model = model
         self._metrics = metrics
-        self._count_words = metrics.word_counter(model.vocabulary)
+        self._count_words = metrics.count_words
         self._most_characters = most_characters
-        self._runner = Runner(model.engine, metrics)
+        self._runner = Runner(model.engines[0], metrics)
         self._waiting: deque[_Waiting] = deque()
         self._draining: asyncio.Task[None] | None = None
 

@@ -5,8 +5,8 @@ Only the event loop counts, so plain numbers do; prometheus-client's own take a 
 
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from itertools import accumulate, chain
+from collections.abc import Iterator
+from itertools import accumulate
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
@@ -15,7 +15,6 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from fenlei.results import MultiResult, Result
-from fenlei.tokenizer.vocabulary import UNKNOWN_ID, Vocabulary, is_piece
 
 if TYPE_CHECKING:
     from fenlei.http.admission import Queue
@@ -60,20 +59,9 @@ class ModelMetrics:
         self.predictions: Counter[str | None] = Counter()
         self.known = self.unknown = 0
 
-    def word_counter(self, vocabulary: Vocabulary) -> Callable[[list[list[int]]], None]:
-        """Count the words in ids from this vocabulary. The pieces that spell a word are not words.
-
-        A word that has a bucket is known, and a spelled Chinese word counts by its characters.
-        """
-        are_pieces = list(map(is_piece, vocabulary.words))
-
-        def count(texts: list[list[int]]) -> None:
-            ids = list(chain.from_iterable(texts))
-            unknown = ids.count(UNKNOWN_ID)
-            self.unknown += unknown
-            self.known += len(ids) - unknown - [are_pieces[each] for each in ids].count(True)
-
-        return count
+    def count_words(self, known: int, unknown: int) -> None:
+        self.known += known
+        self.unknown += unknown
 
     def count_results(self, results: list[Result]) -> None:
         for result in results:

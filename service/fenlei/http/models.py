@@ -106,7 +106,9 @@ class LoadedModels:
 async def _probe(model: ServedModel) -> None:
     was_alive, is_alive = model.is_alive, False
     with suppress(Exception):  # ONNX Runtime's errors share no narrower base.
-        await asyncio.wait_for(asyncio.to_thread(model.classifier.engine.probe), _PROBE_PATIENCE)
+        await asyncio.wait_for(
+            asyncio.to_thread(model.classifier.engines[0].probe), _PROBE_PATIENCE
+        )
         is_alive = True
     model.is_alive = is_alive
     if was_alive and not is_alive:

@@ -25,7 +25,7 @@ class ServedModel:
         self.is_alive = True
         self.source = {"model": classifier.name, "version": classifier.version}
         self.small, self.large = Lane(max_wait / 2), Lane(max_wait)
-        self._batcher = Batcher(classifier, metrics, classifier.engine.slice_characters // 8)
+        self._batcher = Batcher(classifier, metrics, classifier.engines[0].slice_characters // 8)
         self._turns = Turns(classifier, metrics, turn)
 
     async def answer(

@@ -45,10 +45,10 @@ class Turns:
     def __init__(self, model: Classifier, metrics: ModelMetrics, turn: Turn) -> None:
         self._model = model
         self._metrics = metrics
-        self._count_words = metrics.word_counter(model.vocabulary)
+        self._count_words = metrics.count_words
         self._turn = turn
-        self._runner = Runner(model.engine, metrics)
-        self._share = model.engine.slice_characters // 2
+        self._runner = Runner(model.engines[0], metrics)
+        self._share = model.engines[0].slice_characters // 2
 
     async def answer(
         self, texts: list[str], question: Options, finish: Callable[[list[Result]], _T]

@@ -44,6 +44,8 @@ class Run(NamedTuple):
     windows: list[Window]
     # For `attention`: the position of the label that each window explains, or -1 for its best.
     targets: list[int]
+    # Which of the classifier's engines is to run it.
+    engine: int = 0
 
 
 class Details(NamedTuple):
@@ -95,6 +97,8 @@ class Engine:
     ) -> None:
         self.device = device
         self.slice_characters = _SLICE_CHARACTERS[device]
+        # A batch of this many tokens keeps every thread busy, for a few milliseconds.
+        self.max_batch_tokens = _MOST_TOKENS[device] * (4 * threads if device == "cpu" else 1)
         self._most_padding = _MOST_PADDING[device] // (
             _HEAVY_TOKEN if manifest.is_heavy and device == "cpu" else 1
         )
@@ -123,7 +127,7 @@ class Engine:
             raise ValueError("the graph does not give a number for each of the manifest's labels")
 
     def run(self, run: Run) -> Outputs:
-        job, windows, targets = run
+        job, windows, targets, _ = run
         lengths, most_padding = list(map(len, windows)), self._most_padding
         padded = len(lengths) * max(lengths, default=0)
         if 0 < padded <= min(_MOST_TOKENS[self.device], sum(lengths) + most_padding):

@@ -1,50 +1,16 @@
 """Puts a model's weights, which belong to ids, back on the caller's own tokens."""
 
-import re
 from collections.abc import Iterator
 from itertools import accumulate, chain, pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fenlei import results
 from fenlei.bundle import Method
 from fenlei.inference.engine import Details
-from fenlei.results import AttentionResult, Offsets, Result, Token
-from fenlei.tokenizer import Tokenizer, cut_pieces
-from fenlei.tokenizer.vocabulary import Vocabulary
-
-_replace_surrogates = re.compile("[\ud800-\udfff]").sub
-_has_astral = re.compile("[\U00010000-\U0010ffff]").search
-
-
-class Located(NamedTuple):
-    """The tokens of one piece of a text."""
-
-    texts: list[str]
-    starts: list[int]
-    ends: list[int]
-    ids: list[int]
-    # Where each token's ids start, and where the last one's end; None if each has one id.
-    bounds: list[int] | None
-
-
-def locate_tokens(
-    text: str, offsets: Offsets, tokenizer: Tokenizer, vocabulary: Vocabulary
-) -> Iterator[Located]:
-    offset = 0
-    for piece in cut_pieces(text):
-        if not piece.isascii():
-            piece = _replace_surrogates("\ufffd", piece)
-        words, starts, ends = tokenizer.locate(piece)
-        texts = [piece[start:end] for start, end in zip(starts, ends, strict=True)]
-        positions: range | list[int] = range(offset, offset + len(piece) + 1)
-        if offsets == "utf16" and _has_astral(piece):
-            positions = list(accumulate((1 + (each > "\uffff") for each in piece), initial=offset))
-        if positions[-1] != len(piece):
-            starts, ends = ([positions[at] for at in each] for each in (starts, ends))
-        offset = positions[-1]
-        yield Located(texts, starts, ends, *vocabulary.look_up_with_bounds(words))
+from fenlei.results import AttentionResult, Result, Token
+from fenlei.tokenizer.encoding import Located
 
 
 def weigh_tokens(

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 from itertools import accumulate
-from typing import Annotated
 
 import regex
-from pydantic import BaseModel, ConfigDict, Field
 
+from fenlei.bundle import TokenizerSettings
 from fenlei.tokenizer.normalizing import Origins, normalize
-from fenlei.tokenizer.segmenters import SegmenterName, load_segmenter
+from fenlei.tokenizer.segmenters import load_segmenter
 from fenlei.tokenizer.words import split_words
 
 # Tokens, where each starts, and where each ends.
@@ -17,19 +16,6 @@ Spans = tuple[list[str], list[int], list[int]]
 # Bounds what a segmenter is given, and how long one step holds up a server.
 PIECE_CHARACTERS = 2000
 _BREAKS = [regex.compile(pattern, regex.REVERSE) for pattern in (r"[\s。、]", r"\p{Han}")]
-
-
-class TokenizerSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    segmenter: SegmenterName = "rjieba"
-    # Both are normalized. A user's word has its frequency, or None for one that keeps it whole.
-    user_words: dict[
-        Annotated[str, Field(min_length=1)], Annotated[int, Field(ge=0, lt=2**32)] | None
-    ] = {}
-    stop_words: list[str] = []
-    # Whether groups of digits with spaces between them are masked as one number.
-    spaced_numbers: bool = False
 
 
 def cut_pieces(text: str) -> Iterator[str]:

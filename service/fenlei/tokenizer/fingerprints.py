@@ -1,4 +1,4 @@
-"""Short hashes of normalized texts, by which a model knows its training rows without holding them."""
+"""Short hashes by which a model recognises its training texts without storing them."""
 
 import hashlib
 from collections.abc import Iterable

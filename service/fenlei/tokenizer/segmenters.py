@@ -3,11 +3,10 @@
 import warnings
 from collections.abc import Mapping
 from functools import cache
-from typing import Any, Literal
+from typing import Any
 
+from fenlei.bundle import SegmenterName
 from fenlei.tokenizer.words import Segment, split_characters
-
-SegmenterName = Literal["rjieba", "jieba", "char", "space"]
 
 
 def load_segmenter(name: SegmenterName, user_words: Mapping[str, int | None]) -> Segment:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import regex
@@ -68,7 +69,8 @@ class Vocabulary:
         self.buckets = buckets
         self.standalone = frozenset(standalone)
         self._ids = {word: index for index, word in enumerate(words)}
-        self._has_pieces = any(map(is_piece, words))
+        self._are_pieces = list(map(is_piece, words))
+        self._has_pieces = any(self._are_pieces)
         self._meaningless = frozenset(
             index
             for index, word in enumerate(words)
@@ -126,3 +128,9 @@ class Vocabulary:
     def knows_any(self, ids: Iterable[int]) -> bool:
         """Whether there is a known word. Punctuation and digits count only if standalone."""
         return not self._meaningless.issuperset(ids)
+
+    def count_words(self, texts: list[list[int]]) -> tuple[int, int]:
+        """The pieces that spell a word are not words, but a Chinese word's characters are."""
+        ids = list(chain.from_iterable(texts))
+        unknown = ids.count(UNKNOWN_ID)
+        return len(ids) - unknown - sum(map(self._are_pieces.__getitem__, ids)), unknown

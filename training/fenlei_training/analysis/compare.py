@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from fenlei.bundle import TokenizerSettings
 from fenlei.classifier import Classifier
 from fenlei.errors import DataError
 from fenlei.evaluation.metrics import labels_of, measure
 from fenlei.tables.labelled import Labelled, LabelSet
-from fenlei.tokenizer import Tokenizer, TokenizerSettings
+from fenlei.tokenizer import Tokenizer
 from fenlei.tokenizer.fingerprints import fingerprint
 from fenlei_training.analysis.baseline import Baseline
 from fenlei_training.pipeline import Plan, train_model

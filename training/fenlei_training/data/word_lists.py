@@ -4,9 +4,10 @@ import logging
 import re
 from pathlib import Path
 
+from fenlei.bundle import TokenizerSettings
 from fenlei.errors import DataError, listed, quoted
 from fenlei.tables.files import read_lines
-from fenlei.tokenizer import Tokenizer, TokenizerSettings
+from fenlei.tokenizer import Tokenizer
 from fenlei.tokenizer.normalizing import normalize
 
 logger = logging.getLogger(__name__)

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from fenlei.bundle import TokenizerSettings
 from fenlei.errors import DataError, SettingError, quoted
 from fenlei.inference.engine import Floats
 from fenlei.tables.columns import Columns
 from fenlei.tables.files import read_lines
 from fenlei.tables.labelled import Labelled, join_text
 from fenlei.tables.reading import open_table
-from fenlei.tokenizer import Tokenizer, TokenizerSettings
+from fenlei.tokenizer import Tokenizer
 from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary, is_bucket, is_piece
 from fenlei_training.data.batches import Encoded
 from fenlei_training.data.examples import label_names_as_rows, prepare_examples, share_words

@@ -23,6 +23,6 @@ def masked_softmax(scores: Tensor, mask: Tensor, dim: int) -> Tensor:
 
 
 def as_weights(attribution: Tensor, mask: Tensor) -> Tensor:
-    """Each token's share [batch, length] of `attribution` [batch, length, 1]; equal if there is none."""
+    """Scale `attribution` [batch, length, 1] to weights [batch, length] with a sum of 1."""
     attribution = ((attribution + 1e-12) * mask).squeeze(2)
     return attribution / attribution.sum(1, keepdim=True)

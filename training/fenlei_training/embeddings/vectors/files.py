@@ -13,10 +13,11 @@ from pathlib import Path
 
 import numpy as np
 
+from fenlei.bundle import TokenizerSettings
 from fenlei.errors import DataError, quoted
 from fenlei.inference.engine import Floats
 from fenlei.tables.files import open_unpacked
-from fenlei.tokenizer import Tokenizer, TokenizerSettings
+from fenlei.tokenizer import Tokenizer
 from fenlei.tokenizer.normalizing import normalize
 
 _LONGEST_ROW = 2**20
@@ -35,7 +36,7 @@ _Row = tuple[str, bytes, list[bytes] | Floats]
 
 
 def read_vectors(path: Path, wanted: Collection[str], most_others: int) -> dict[str, Floats]:
-    """The wanted words and the first `most_others` others, normalized; a word's first entry wins."""
+    """Read the wanted words and the first `most_others` others. A word's first entry wins."""
     tokenizer = Tokenizer(TokenizerSettings(segmenter="space"))
     vectors: dict[str, Floats] = {}
     others = 0
