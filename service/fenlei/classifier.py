@@ -57,6 +57,7 @@ class Classifier:
         self.labels = manifest.labels
         self.device = engine.device
         self.engines = [engine]
+        self.max_request_characters: int | None = None  # A slow model lowers a server's limit.
         self.tokenizer = Tokenizer(manifest.tokenizer)
         self._decider = Decider(manifest)
         self.vocabulary = Vocabulary(
