@@ -1,11 +1,7 @@
 import os
 
 import pytest
-from browsers import open_browser
-from encoders import write_encoder
 from filelock import FileLock
-from samples import labelled, make_reviews, make_tickets, write_reviews
-from servers import serving
 
 from fenlei import Classifier
 from fenlei.cli import build_app
@@ -13,6 +9,10 @@ from fenlei.inference.devices import has_nvidia_gpu
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.config import choose_settings
 from fenlei_training.pipeline import Plan, train_model
+from tests.helpers.browsers import open_browser
+from tests.helpers.encoders import write_encoder
+from tests.helpers.samples import labelled, make_reviews, make_tickets, write_reviews
+from tests.helpers.servers import serving
 
 
 def pytest_runtest_setup(item):

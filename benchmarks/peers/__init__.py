@@ -1,0 +1,1 @@
+"""What a user might choose in place of fenlei."""

@@ -1,0 +1,187 @@
+"""What a user might pick in place of fenlei, each as a way to train and a way to load.
+
+A peer's library is imported only when it runs; peers.txt lists them.
+"""
+
+import pickle
+import random
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import torch
+
+from benchmarks.peers.usual_recipe import cut
+from fenlei import Classifier
+from fenlei.tables.labelled import Labelled
+from fenlei_training.analysis.baseline import Baseline
+from fenlei_training.config import choose_settings
+from fenlei_training.data.batches import plan_batches
+from fenlei_training.embeddings.pretrained.fetching import ENGLISH, default_encoder, fetch_encoder
+from fenlei_training.pipeline import Plan, train_model
+
+Classify = Callable[[list[str]], list[str | None]]
+
+
+class Contestant(NamedTuple):
+    train: Callable[[Labelled, Path], object]
+    load: Callable[[Path], Classify]
+
+
+def labels_of(rows: Labelled) -> list[str]:
+    return [label for (label,) in rows.label_sets]
+
+
+def is_english(rows: Labelled) -> bool:
+    return default_encoder(rows.texts) == ENGLISH
+
+
+def train_blend(rows: Labelled, folder: Path, **changes: str) -> None:
+    plan = Plan("blend", choose_settings("blend", **changes), threads=1)
+    train_model(plan, folder, rows, overwrite=True)
+
+
+def load_blend(folder: Path) -> Classify:
+    model = Classifier.load(folder, "cpu", threads=1)
+    return lambda texts: [result.label for result in model.classify(texts, top_k=1)]
+
+
+def train_svm(rows: Labelled, folder: Path) -> None:
+    (folder / "svm.pickle").write_bytes(pickle.dumps(Baseline(rows)))
+
+
+def load_svm(folder: Path) -> Classify:
+    model = pickle.loads((folder / "svm.pickle").read_bytes())
+    return lambda texts: [label for (label,) in model.predict(texts)]
+
+
+def _spaced(text: str) -> str:
+    return " ".join(cut(text.lower())).replace("\n", " ")
+
+
+def train_fasttext(rows: Labelled, folder: Path) -> None:
+    """50 wide; epochs and n-grams are chosen on a tenth of the rows."""
+    import fasttext
+
+    pairs = zip(rows.texts, labels_of(rows), strict=True)
+    lines = [f"__label__{label.replace(' ', '~')} {_spaced(text)}\n" for text, label in pairs]
+    tenth = len(lines) // 10
+    for name, part in {"all": lines, "dev": lines[:tenth], "train": lines[tenth:]}.items():
+        (folder / name).write_text("".join(part), "utf-8")
+
+    def fit(name: str, epoch: int, ngrams: int) -> object:
+        return fasttext.train_supervised(
+            str(folder / name),
+            dim=50,
+            lr=0.5,
+            epoch=epoch,
+            wordNgrams=ngrams,
+            thread=1,
+            verbose=0,
+            bucket=500_000,
+        )
+
+    choices = [(epoch, ngrams) for epoch in (5, 25, 50) for ngrams in (1, 2)]
+    best = max(choices, key=lambda each: fit("train", *each).test(str(folder / "dev"))[1])
+    fit("all", *best).save_model(str(folder / "model.bin"))
+
+
+def load_fasttext(folder: Path) -> Classify:
+    import fasttext
+
+    model = fasttext.load_model(str(folder / "model.bin"))
+    return lambda texts: [
+        best.removeprefix("__label__").replace("~", " ")
+        for (best,) in model.predict(list(map(_spaced, texts)))[0]
+    ]
+
+
+def train_model2vec(rows: Labelled, folder: Path) -> None:
+    """Distilled from the encoder that fenlei takes, then trained with its own defaults."""
+    from model2vec import StaticModel
+    from model2vec.distill import distill
+    from model2vec.train import StaticModelForClassification
+
+    encoder = fetch_encoder(default_encoder(rows.texts))
+    static = folder.parent / f"model2vec_{encoder.revision}"
+    if not static.exists():
+        # Pieces of other scripts would only take time.
+        unused = r"\[unused\d+\]|.*[\u00c0-\u1fff\u3040-\u30ff\uac00-\ud7af]"
+        latin = "" if is_english(rows) else "|.*[A-Za-z]{5}"
+        distill(str(encoder.folder), token_remove_pattern=unused + latin).save_pretrained(static)
+    model = StaticModelForClassification.from_static_model(
+        model=StaticModel.from_pretrained(static)
+    )
+    model.fit(rows.texts, labels_of(rows)).to_pipeline().save_pretrained(str(folder))
+
+
+def load_model2vec(folder: Path) -> Classify:
+    from model2vec.inference import StaticModelPipeline
+
+    model = StaticModelPipeline.from_pretrained(str(folder))
+    return lambda texts: list(map(str, model.predict(texts)))
+
+
+def train_minilm(rows: Labelled, folder: Path, epochs: int = 3) -> None:
+    """The encoder that fenlei takes, fine-tuned under a linear layer on its mean state."""
+    import transformers
+
+    torch.manual_seed(0)
+    source = fetch_encoder(default_encoder(rows.texts)).folder
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
+    encoder = transformers.AutoModel.from_pretrained(source).train()
+    # Most of the weights are in this table, and few of its rows would be touched.
+    encoder.get_input_embeddings().requires_grad_(False)
+    labels = sorted(set(labels_of(rows)))
+    head = torch.nn.Linear(encoder.config.hidden_size, len(labels))
+    pieces, shuffler = tokenizer(rows.texts, truncation=True)["input_ids"], random.Random(0)
+    steps = [
+        batch for _ in range(epochs) for batch in plan_batches(pieces, 32, 4096, shuffler, 0.2)
+    ]
+    trained = [each for each in encoder.parameters() if each.requires_grad]
+    groups = [{"params": trained, "lr": 1e-4}, {"params": head.parameters(), "lr": 3e-3}]
+    optimizer = torch.optim.AdamW(groups, fused=True)
+    schedule = transformers.get_linear_schedule_with_warmup(optimizer, len(steps) // 10, len(steps))
+    for batch in steps:
+        logits = head(_mean_state(tokenizer, encoder, [rows.texts[row] for row in batch]))
+        truth = torch.tensor([labels.index(*rows.label_sets[row]) for row in batch])
+        torch.nn.functional.cross_entropy(logits, truth).backward()
+        optimizer.step()
+        schedule.step()
+        optimizer.zero_grad()
+    torch.save((tokenizer, encoder.eval(), head, labels), folder / "minilm.pickle")
+
+
+def _mean_state(tokenizer: Callable, encoder: Callable, texts: list[str]) -> torch.Tensor:
+    batch = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
+    mask = batch["attention_mask"].unsqueeze(2)
+    return (encoder(**batch).last_hidden_state * mask).sum(1) / mask.sum(1)
+
+
+def load_minilm(folder: Path) -> Classify:
+    tokenizer, encoder, head, labels = torch.load(folder / "minilm.pickle", weights_only=False)
+
+    @torch.inference_mode()
+    def classify(texts: list[str]) -> list[str | None]:
+        """Eight of like length at a time, so that little is padding."""
+        order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
+        found = {}
+        for rows in (order[start : start + 8] for start in range(0, len(order), 8)):
+            logits = head(_mean_state(tokenizer, encoder, [texts[row] for row in rows]))
+            found.update(zip(rows, logits.argmax(1).tolist(), strict=True))
+        return [labels[found[row]] for row in range(len(texts))]
+
+    return classify
+
+
+CONTESTANTS = {
+    "blend": Contestant(train_blend, load_blend),
+    "none": Contestant(partial(train_blend, pretrained="none"), load_blend),
+    "fast": Contestant(partial(train_blend, effort="fast"), load_blend),
+    "best": Contestant(partial(train_blend, effort="best"), load_blend),
+    "svm": Contestant(train_svm, load_svm),
+    "fasttext": Contestant(train_fasttext, load_fasttext),
+    "model2vec": Contestant(train_model2vec, load_model2vec),
+    "minilm": Contestant(train_minilm, load_minilm),
+}

@@ -1,0 +1,36 @@
+"""mosec with its batching on and its shortest wait, running the usual recipe or our Classifier."""
+
+import os
+from pathlib import Path
+
+import orjson
+from mosec import Runtime, Server, Worker
+
+
+class Classify(Worker):
+    def __init__(self) -> None:
+        super().__init__()
+        folder, device = Path(os.environ["PEER_MODEL"]), os.environ["PEER_DEVICE"]
+        if (folder / "manifest.json").exists():
+            from fenlei import Classifier
+
+            self.model = Classifier.load(folder, device, threads=1)
+        else:
+            from benchmarks.peers.usual_recipe import UsualClassifier
+
+            self.model = UsualClassifier(folder, device)
+
+    def deserialize(self, data: bytes) -> str:
+        return orjson.loads(data)["text"]
+
+    def forward(self, texts: list[str]) -> list:
+        return self.model.classify(texts)
+
+    def serialize(self, data: object) -> bytes:
+        return orjson.dumps(data)
+
+
+if __name__ == "__main__":
+    server = Server()
+    server.register_runtime({"/classify": [Runtime(Classify, max_batch_size=64, max_wait_time=1)]})
+    server.run()

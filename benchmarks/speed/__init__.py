@@ -1,0 +1,1 @@
+"""How fast fenlei is, beside its peers."""
