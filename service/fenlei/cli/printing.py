@@ -1,5 +1,6 @@
-"""Figures as text for a terminal."""
+"""Prints figures and tables on the terminal."""
 
+from collections.abc import Collection, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from fenlei.errors import quoted
@@ -11,10 +12,32 @@ if TYPE_CHECKING:
 
 _NAMES = {"accuracy": "accuracy", "micro_f1": "micro-F1", "macro_f1": "macro-F1"}
 _MOST_WORSE_LABELS = 10
+_UNLIMITED_WIDTH = 10**9
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: Collection[str] = ()
+) -> None:
+    """Print each row on one line, however narrow the terminal, so that nothing is cut off.
+
+    Columns are aligned right, except for `text_columns`. Cells are never read as rich's markup.
+    """
+    from rich.console import Console
+    from rich.table import Table
+
+    table = Table(box=None, pad_edge=False)
+    for name in header:
+        table.add_column(name, justify="left" if name in text_columns else "right")
+    for row in rows:
+        table.add_row(*row)
+    console = Console(width=_UNLIMITED_WIDTH, height=1, markup=False, emoji=False, highlight=False)
+    for line in console.render_lines(table, pad=False):
+        # Without this, one long label would pad every line until it wraps.
+        print("".join(segment.text for segment in line).rstrip())
 
 
 def _shown(*labels: str) -> str:
-    """A label must not be able to send the terminal commands."""
+    """Join labels, escaping control characters so that they cannot command the terminal."""
     return ", ".join(each if each.isprintable() else repr(each) for each in labels) or "(none)"
 
 
@@ -26,41 +49,65 @@ def print_figures(figures: "Figures") -> None:
     print(figures.summary())
     print(figures.outlook())
     if figures.unanswered and not figures.is_multi:
-        print(f"{figures.unanswered:,} rows got no label, and count as wrong")
-    print(f"Scores are on average {figures.calibration_error:.1%} from the share that is right")
-    print("\nmin_score  answered   right")
-    for level in figures.by_min_score:
-        print(f"{level.min_score:9.2f} {level.answered:9.1%} {_percent(level.right):>7}")
-    print("\nprecision  recall      F1     rows  label")
-    for label, each in figures.per_label.items():
-        shares = f"{each.precision:9.1%} {each.recall:7.1%} {each.f1:7.1%}"
-        print(f"{shares} {each.rows:8,}  {_shown(label)}")
+        print(f"{figures.unanswered:,} rows got no label, and count as wrong.")
+    print(figures.calibration_summary())
+    levels = (
+        (f"{each.min_score:.2f}", _percent(each.answered), _percent(each.right))
+        for each in figures.by_min_score
+    )
+    print()
+    print_table(("min_score", "answered", "right"), levels)
+    labels = (
+        (*map(_percent, (each.precision, each.recall, each.f1)), f"{each.rows:,}", _shown(label))
+        for label, each in figures.per_label.items()
+    )
+    print()
+    print_table(("precision", "recall", "F1", "rows", "label"), labels, ["label"])
     if figures.confused:
-        print("\n     rows  most confused: label -> taken for")
-    for pair in figures.confused:
-        print(f"{pair.rows:9,}  {_shown(pair.label)} -> {_shown(pair.predicted)}")
+        title = "most confused: label -> predicted"
+        pairs = (
+            (f"{each.rows:,}", f"{_shown(each.label)} -> {_shown(each.predicted)}")
+            for each in figures.confused
+        )
+        print()
+        print_table(("rows", title), pairs, [title])
 
 
 def print_cutoffs(label: str, cutoffs: list["Cutoff"]) -> None:
-    print(f"\nthreshold  precision  recall  rows given {_shown(label)}")
-    for each in cutoffs:
-        shares = f"{_percent(each.precision):>10} {_percent(each.recall):>7}"
-        print(f"{each.threshold:9.3g} {shares} {each.flagged:11,}{'  (stored)' * each.is_stored}")
+    rows = (
+        (
+            f"{each.threshold:.3g}",
+            _percent(each.precision),
+            _percent(each.recall),
+            f"{each.flagged:,}",
+            "(stored)" if each.is_stored else "",
+        )
+        for each in cutoffs
+    )
+    print()
+    print_table(("threshold", "precision", "recall", f"rows given {_shown(label)}", ""), rows)
 
 
 def print_comparison(comparison: "Comparison", rows: int) -> None:
     print(
         f"Compared on {rows:,} rows; left out {comparison.left_out:,} that a model was trained on"
     )
-    print("\n             old     new  points  95% interval")
+    measures = []
     for name in dict.fromkeys([*comparison.gated, "macro_f1"]):
         each = comparison.differences[name]
         change, low, high = (f"{100 * value:+.1f}" for value in (each.difference, *each.interval))
-        print(f"{_NAMES[name]:8} {each.old:7.1%} {each.new:7.1%} {change:>7}  {low} to {high}")
+        old, new = _percent(each.old), _percent(each.new)
+        measures.append((_NAMES[name], old, new, change, f"{low} to {high}"))
+    print()
+    print_table(("", "old", "new", "points", "95% interval"), measures, [""])
     if comparison.worse_labels:
-        print(f"\n  old F1  new F1    rows  labels that got worse: {len(comparison.worse_labels)}")
-    for worse in comparison.worse_labels[:_MOST_WORSE_LABELS]:
-        print(f"{worse.old_f1:8.1%} {worse.new_f1:7.1%} {worse.rows:7,}  {_shown(worse.label)}")
+        title = f"labels that got worse: {len(comparison.worse_labels)}"
+        labels = (
+            (_percent(each.old_f1), _percent(each.new_f1), f"{each.rows:,}", _shown(each.label))
+            for each in comparison.worse_labels[:_MOST_WORSE_LABELS]
+        )
+        print()
+        print_table(("old F1", "new F1", "rows", title), labels, [title])
     for count, what, examples in (
         (comparison.broken, "right and are now wrong", comparison.broken_examples),
         (comparison.fixed, "wrong and are now right", comparison.fixed_examples),

@@ -96,6 +96,12 @@ class Figures:
             *self.accuracy_interval
         )
 
+    def calibration_summary(self) -> str:
+        return (
+            f"The calibration error is {self.calibration_error:.1%}. "
+            "That is the average gap between a score and the accuracy at that score."
+        )
+
 
 def labels_of(result: Result) -> LabelSet:
     if isinstance(result, MultiResult):
