@@ -4,12 +4,16 @@ import json
 import logging
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fenlei.cli import options, printing
+from fenlei.cli.table_options import reads_labelled_table
 from fenlei.errors import DataError, SettingError
+
+if TYPE_CHECKING:
+    from fenlei.tables.columns import Columns
 
 logger = logging.getLogger(__name__)
 
@@ -17,6 +21,7 @@ logger = logging.getLogger(__name__)
 _DROPPED_TOO_FAR = 3
 
 
+@reads_labelled_table
 def evaluate(
     model: options.Model,
     data: options.LabelledData,
@@ -36,13 +41,8 @@ def evaluate(
             min=0, max=100, metavar="POINTS", help="Exit with 3 if MODEL is further behind OLD."
         ),
     ] = None,
-    text_column: options.TextColumns = None,
-    label_column: options.LabelColumns = None,
-    label_separator: options.LabelSeparator = None,
-    single_label: options.SingleLabel = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    no_header: options.NoHeader = False,
+    *,
+    columns: "Columns",
     device: options.Device = "auto",
     threads: options.Threads = None,
 ) -> None:
@@ -52,7 +52,6 @@ def evaluate(
     from fenlei.evaluation.metrics import classify_labelled, measure_unseen
     from fenlei.evaluation.report import check_report, write_report
     from fenlei.evaluation.thresholds import measure_cutoffs
-    from fenlei.tables.columns import Columns
     from fenlei.tables.labelled import read_labelled
 
     if max_drop is not None and against is None:
@@ -60,9 +59,6 @@ def evaluate(
     if report:
         check_report(report, data, model, against)
     classifier = Classifier.load(model, device, threads)
-    columns = Columns(
-        text_column or (), label_column, label_separator, single_label, sheet, encoding, no_header
-    )
     every_row = read_labelled(data, columns.for_model(classifier.manifest))
     old = Classifier.load(against, device, threads) if against else None
     every_result = classify_labelled(classifier, every_row.texts, every_row.label_sets)

@@ -2,15 +2,20 @@
 
 import logging
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fenlei.cli import options
+from fenlei.cli.table_options import reads_table
+
+if TYPE_CHECKING:
+    from fenlei.tables.columns import Columns
 
 logger = logging.getLogger(__name__)
 
 
+@reads_table
 def predict(
     model: options.Model,
     file: Annotated[
@@ -22,10 +27,8 @@ def predict(
     min_score: Annotated[
         float, typer.Option(min=0, max=1, help="Under this score, the label is left empty.")
     ] = 0,
-    text_column: options.TextColumns = None,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    no_header: options.NoHeader = False,
+    *,
+    columns: "Columns",
     device: options.Device = "auto",
     threads: options.Threads = None,
 ) -> None:
@@ -33,12 +36,10 @@ def predict(
     from fenlei import Classifier
     from fenlei.inference.cores import usable_cores
     from fenlei.prediction.files import predict_file
-    from fenlei.tables.columns import Columns
     from fenlei.tables.writing import check_table_out
 
     check_table_out(out, file, model)
     classifier = Classifier.load(model, device, threads)
-    columns = Columns(text_column or (), sheet=sheet, encoding=encoding, no_header=no_header)
     columns = columns.for_model(classifier.manifest)
     predict_file(classifier, file, out, columns, explain, min_score, threads or usable_cores())
     logger.info("Ran on device %s", classifier.device)

@@ -1,38 +1,34 @@
 """`fenlei audit`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fenlei.cli import options
+from fenlei.cli.table_options import reads_labelled_table
 from fenlei_training.cli.options import require_training_extra
 
+if TYPE_CHECKING:
+    from fenlei.tables.columns import Columns
 
+
+@reads_labelled_table
 def audit(
     data: options.LabelledData,
     out: options.TableOut = None,
     test: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also find the rows that this file has too.")
     ] = None,
-    text_column: options.TextColumns = None,
-    label_column: options.LabelColumns = None,
-    label_separator: options.LabelSeparator = None,
-    single_label: options.SingleLabel = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    no_header: options.NoHeader = False,
+    *,
+    columns: "Columns",
 ) -> None:
     """List likely wrong labels, duplicates and conflicts, as a sheet to correct."""
     require_training_extra()
-    from fenlei.tables.columns import Columns
     from fenlei.tables.labelled import read_labelled
     from fenlei.tables.writing import check_table_out, write_table
 
     check_table_out(out, data, test)
-    columns = Columns(
-        text_column or (), label_column, label_separator, single_label, sheet, encoding, no_header
-    )
     rows = read_labelled(data, columns)
     test_rows = read_labelled(test, rows.columns_like(columns)) if test else None
 

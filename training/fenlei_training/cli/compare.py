@@ -6,16 +6,22 @@ import tempfile
 from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fenlei.cli import options
+from fenlei.cli.printing import print_table
+from fenlei.cli.table_options import reads_labelled_table
 from fenlei_training.cli import options as training
+
+if TYPE_CHECKING:
+    from fenlei.tables.columns import Columns
 
 logger = logging.getLogger(__name__)
 
 
+@reads_labelled_table
 def compare(
     data: options.LabelledData,
     arch: Annotated[
@@ -33,13 +39,8 @@ def compare(
     pretrained: training.Pretrained = None,
     effort: training.Effort = None,
     config: training.Config = None,
-    text_column: options.TextColumns = None,
-    label_column: options.LabelColumns = None,
-    label_separator: options.LabelSeparator = None,
-    single_label: options.SingleLabel = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    no_header: options.NoHeader = False,
+    *,
+    columns: "Columns",
     seed: training.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
@@ -48,14 +49,10 @@ def compare(
     training.require_training_extra()
     from fenlei.bundle import read_model
     from fenlei.saving import check_destination, reserve_destination, write_model
-    from fenlei.tables.columns import Columns
     from fenlei.tables.labelled import read_labelled
 
     if out:
         check_destination(out, overwrite)
-    columns = Columns(
-        text_column or (), label_column, label_separator, single_label, sheet, encoding, no_header
-    )
     rows = read_labelled(data, columns)
 
     from fenlei_training.analysis.compare import (
@@ -98,16 +95,22 @@ def compare(
             )
         else:
             print(f"On {len(split[1].texts):,} rows that none has seen; speed is on one core")
-            print(
-                "model            accuracy    95% interval  macro-F1   texts/s      MB  training, s"
+            print_table(
+                ("model", "accuracy", "95% interval", "macro-F1", "texts/s", "MB", "training, s"),
+                (
+                    (
+                        each.name,
+                        f"{each.accuracy:.1%}",
+                        "{:.1%} to {:.1%}".format(*each.accuracy_interval),
+                        f"{each.macro_f1:.1%}",
+                        f"{each.texts_per_second:,.0f}",
+                        f"{each.megabytes:.1f}",
+                        f"{each.training_seconds:.0f}",
+                    )
+                    for each in standings
+                ),
+                text_columns=("model",),
             )
-            for each in standings:
-                interval = "{:.1%} to {:.1%}".format(*each.accuracy_interval)
-                print(
-                    f"{each.name:16} {each.accuracy:8.1%} {interval:>15} {each.macro_f1:9.1%} "
-                    f"{each.texts_per_second:9,.0f} {each.megabytes:7.1f} "
-                    f"{each.training_seconds:12.0f}"
-                )
         if out:
             winner = next(each.name for each in standings if each.name != BASELINE)
             write_model(out, *read_model(Path(scratch) / winner))

@@ -1,15 +1,20 @@
 """`fenlei train`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from fenlei.cli import options
+from fenlei.cli.table_options import reads_labelled_table
 from fenlei.errors import SettingError, quoted
 from fenlei_training.cli import options as training
 
+if TYPE_CHECKING:
+    from fenlei.tables.columns import Columns
 
+
+@reads_labelled_table
 def train(
     data: options.LabelledData,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to save the model.")],
@@ -38,13 +43,8 @@ def train(
         list[str] | None,
         typer.Option(metavar="LABEL=SHARE", help="Find this share of a label's rows. Repeatable."),
     ] = None,
-    text_column: options.TextColumns = None,
-    label_column: options.LabelColumns = None,
-    label_separator: options.LabelSeparator = None,
-    single_label: options.SingleLabel = False,
-    sheet: options.Sheet = None,
-    encoding: options.Encoding = None,
-    no_header: options.NoHeader = False,
+    *,
+    columns: "Columns",
     vectors: Annotated[
         list[str] | None,
         typer.Option(
@@ -77,16 +77,12 @@ def train(
     from fenlei.bundle import read_manifest
     from fenlei.evaluation.report import check_report
     from fenlei.saving import check_destination
-    from fenlei.tables.columns import Columns
     from fenlei.tables.labelled import read_labelled
 
     check_destination(out, overwrite)
     if report:
         check_report(report, data, dev, test, out)
     recalls = dict(map(_parse_recall, recall or ()))
-    columns = Columns(
-        text_column or (), label_column, label_separator, single_label, sheet, encoding, no_header
-    )
     rows = read_labelled(data, columns)
     dev_rows, test_rows = (
         read_labelled(path, rows.columns_like(columns)) if path else None for path in (dev, test)
