@@ -11,8 +11,6 @@ import tomllib
 import pytest
 
 from fenlei_training.config import choose_settings
-from fenlei_training.embeddings.pretrained.fetching import MULTILINGUAL
-from tests.helpers.encoders import cache_encoder
 from tests.helpers.pages import assert_shown, blocks, shell
 from tests.helpers.paths import ROOT
 from tests.helpers.samples import write_reviews
@@ -38,13 +36,12 @@ def test_every_curl_example_gets_the_answer_shown(tmp_path):
     assert checked >= 5
 
 
-def test_the_readme_leads_from_a_table_to_a_served_model(tmp_path, tiny_encoder):
-    # The real one would take minutes here.
-    cache_encoder(tiny_encoder, MULTILINGUAL, tmp_path / "hub")
+def test_the_readme_leads_from_a_table_to_a_served_model(tmp_path):
     write_reviews(tmp_path / "reviews.tsv", 400)
     write_reviews(tmp_path / "more-reviews.tsv", 40, seed=1)
     (commands,) = [script for _, script in blocks(PAGES[0]) if script.startswith("fenlei train")]
-    assert "accuracy 100.0% on 40 rows" in shell(commands, tmp_path, HF_HOME=str(tmp_path / "hub"))
+    # Four of the 40 rows repeat a training text.
+    assert "accuracy 100.0% on 36 rows" in shell(commands, tmp_path)
     assert len((tmp_path / "labelled.csv").read_text("utf-8").splitlines()) == 41
     for page in (PAGES[0], ROOT / "docs/commands.md"):
         for code in (code for kind, code in blocks(page) if kind == "python"):

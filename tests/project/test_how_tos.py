@@ -11,7 +11,6 @@ from python_calamine import CalamineWorkbook
 
 from fenlei.bundle import read_manifest
 from fenlei.tables.writing import write_table
-from fenlei_training.embeddings.pretrained.fetching import fetch_encoder
 from tests.helpers.browsers import texts_of, type_into
 from tests.helpers.pages import assert_shown, blocks, shell
 from tests.helpers.paths import ROOT
@@ -23,12 +22,9 @@ KEY = {"FENLEI_API_KEY": "change-me"}
 
 
 @pytest.fixture
-def follow(fenlei, tiny_encoder, tmp_path, monkeypatch):
+def follow(fenlei, tmp_path, monkeypatch):
     """Runs a page's blocks, or some of them, and gives the server if they started one."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(
-        "fenlei_training.pipeline.fetch_encoder", lambda _: fetch_encoder(str(tiny_encoder))
-    )
     with ExitStack() as stack:
 
         def run_blocks(page, part=slice(None)):

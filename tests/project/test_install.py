@@ -7,8 +7,15 @@ import zipfile
 
 import pytest
 
-from tests.helpers.paths import ROOT
+from tests.helpers.paths import FORMAT_1, ROOT
 from tests.helpers.servers import assert_refused, run, serving
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_checkout_on_the_path():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PYTHONPATH", raising=False)
+        yield
 
 
 def call(*command, cwd=None):
@@ -18,14 +25,14 @@ def call(*command, cwd=None):
 
 
 @pytest.fixture(scope="module")
-def clone(tmp_path_factory, models_folder):
+def clone(tmp_path_factory):
     """The working tree as a repository of its own, with a user's model in it."""
     clone = tmp_path_factory.mktemp("clone")
     files = call("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
     for name in filter(lambda name: (ROOT / name).is_file(), files.split("\0")):
         (clone / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, clone / name)
-    shutil.copytree(models_folder / "mwmpcnn", clone / "models/private")
+    shutil.copytree(FORMAT_1 / "mwmpcnn", clone / "models/private")
     identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
     for command in (["init"], ["add", "."], [*identity, "commit", "--no-gpg-sign", "-m", "Copy"]):
         call("git", *command, cwd=clone)

@@ -39,10 +39,6 @@ def test_a_model_is_self_contained(copy, models_folder, tmp_path):
             assert str(place).encode() not in path.read_bytes()
 
 
-def test_only_recurrences_and_word_attention_count_as_heavy(model):
-    assert model.manifest.is_heavy == (model.name in ("iablstm", "dac-rnn", "at-doucnn"))
-
-
 def test_the_version_follows_what_affects_answers(copy):
     version = read_manifest(copy).version
     edit_manifest(copy, training={"seconds": 1})

@@ -7,7 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
-import onnx
+import onnx  # noqa: TID251 (it builds damaged graphs here)
 import pytest
 
 from fenlei import Classifier

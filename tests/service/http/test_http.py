@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from fenlei import Classifier
-from fenlei_training.architectures import ARCHITECTURES
+from tests.helpers.paths import SAVED_MODELS
 from tests.helpers.samples import make_reviews
 from tests.helpers.servers import assert_error, assert_refused, metrics_of, run, serving
 
@@ -40,7 +40,7 @@ def test_the_fields_of_each_reply(server):
 
 def test_models_probes_and_docs(server, models_folder):
     listed = server.client.get("/models").json()
-    assert [model["name"] for model in listed["models"]] == sorted(ARCHITECTURES)
+    assert [model["name"] for model in listed["models"]] == sorted(SAVED_MODELS)
     assert {
         "name": "mwmpcnn",
         "version": Classifier.load(models_folder / "mwmpcnn", "cpu").version,
@@ -197,7 +197,7 @@ def test_cors_covers_answers_and_errors_for_named_origins_only(strict_server, se
 
 
 def test_every_caller_of_a_crowd_gets_its_own_answer(server, models_folder):
-    models = [Classifier.load(models_folder / name, "cpu") for name in ARCHITECTURES]
+    models = [Classifier.load(models_folder / name, "cpu") for name in SAVED_MODELS]
 
     def check(seed):
         model, job = models[seed % len(models)], ("classify", "attention")[seed % 7 % 2]

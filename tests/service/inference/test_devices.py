@@ -1,27 +1,16 @@
-import copy
 import os
 import sys
 
 import onnxruntime
 import pytest
-import torch
 
 from fenlei import Classifier
 from fenlei.bundle import read_manifest
-from fenlei.errors import DeviceError, SettingError
 from fenlei.inference.cores import usable_cores
-from fenlei.inference.devices import explain_cuda_failure, has_nvidia_gpu, open_session
-from fenlei_training.architectures import ARCHITECTURES
-from fenlei_training.fitting.devices import choose_device, explaining_out_of_memory
-from fenlei_training.layers.recurrence import Recurrence
+from fenlei.inference.devices import explain_cuda_failure, open_session
+from tests.helpers.devices import on_each_device, without_gpu
 from tests.helpers.samples import make_reviews
 from tests.helpers.servers import assert_refused, run, serving
-
-without_gpu = pytest.mark.skipif(has_nvidia_gpu(), reason="needs a machine with no NVIDIA GPU")
-# Running a GPU test on the CPU too keeps it working where there is no GPU.
-on_each_device = pytest.mark.parametrize(
-    "device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
-)
 
 
 @pytest.fixture
@@ -34,9 +23,8 @@ def driver_only(tmp_path):
 
 
 @without_gpu
-def test_cuda_refuses_to_start_without_a_gpu(models_folder, reviews, tmp_path):
+def test_cuda_refuses_to_start_without_a_gpu(models_folder):
     assert_refused(run("serve", models_folder, "--port", 0, FENLEI_DEVICE="cuda"), "no NVIDIA GPU")
-    assert_refused(run("train", reviews, "--out", tmp_path, "--device", "cuda"), "no NVIDIA GPU")
 
 
 @without_gpu
@@ -117,60 +105,6 @@ def test_a_cuda_failure_gets_its_cause_and_only_its_own_remedy(monkeypatch, wrap
     assert [name for name, remedy in REMEDIES.items() if remedy in message] == [kind]
 
 
-@pytest.mark.parametrize("asked", ["cuda:0", "gpu", "CPU", ""])
-def test_training_refuses_an_unknown_device(asked):
-    with pytest.raises(SettingError, match="auto, cuda or cpu"):
-        choose_device(asked)
-
-
-@pytest.mark.parametrize(
-    ("error", "remedy"),
-    [
-        (RuntimeError("CUDA error: no kernel image is available"), "not supported"),
-        (RuntimeError("The NVIDIA driver on your system is too old"), "580 or later"),
-        (AssertionError("Torch not compiled with CUDA enabled"), "CUDA build of torch"),
-    ],
-)
-def test_training_avoids_a_gpu_on_which_an_operation_fails(monkeypatch, caplog, error, remedy):
-    def fail(*_, **__):
-        raise error
-
-    for module in ("fenlei", "fenlei_training"):
-        monkeypatch.setattr(f"{module}.devices.has_nvidia_gpu", lambda: True)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch, "ones", fail)
-    assert choose_device("auto").type == "cpu"
-    assert remedy in caplog.text
-    with pytest.raises(DeviceError, match=remedy):
-        choose_device("cuda")
-
-
-def test_only_running_out_of_memory_is_explained_as_that():
-    for error in (torch.OutOfMemoryError(), RuntimeError("CUBLAS_STATUS_ALLOC_FAILED")):
-        with pytest.raises(DeviceError, match="--device cpu"), explaining_out_of_memory():
-            raise error
-    with pytest.raises(RuntimeError, match="shapes"), explaining_out_of_memory():
-        raise RuntimeError("The shapes do not match")
-
-
-def skip_unless_torch_has(device):
-    if device == "cuda" and not torch.cuda.is_available():
-        pytest.skip("needs a CUDA build of torch")
-
-
-@on_each_device
-def test_a_copy_of_an_lstm_flattens_its_weights(device, monkeypatch):
-    skip_unless_torch_has(device)
-    layer, flatten, flattened = Recurrence(4, 3).to(device), torch.nn.LSTM.flatten_parameters, []
-    monkeypatch.setattr(
-        torch.nn.LSTM, "flatten_parameters", lambda cell: flattened.append(cell) or flatten(cell)
-    )
-    copied = copy.deepcopy(torch.nn.Sequential(layer))[0]
-    assert flattened == list(copied.cells)
-    inputs = torch.randn(2, 5, 4, device=device), torch.tensor([5, 5], device=device)
-    torch.testing.assert_close(copied(*inputs), layer(*inputs))
-
-
 @on_each_device
 def test_a_device_gives_the_answers_of_the_cpu(device, model, model_folder):
     loaded = Classifier.load(model_folder, device)
@@ -196,18 +130,3 @@ def test_every_node_of_the_cuda_graphs_runs_on_the_device(device, model_folder):
         session = open_session(model_folder / graphs.for_device("cuda"), weights, device, options)
         placed = {part.ep_name for part in session.get_provider_graph_assignment_info()}
         assert placed == {f"{device.upper()}ExecutionProvider"}
-
-
-@on_each_device
-@pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_training_on_a_device(device, architecture, fenlei, reviews, tmp_path):
-    skip_unless_torch_has(device)
-    config, out = tmp_path / "quick.toml", tmp_path / "model"
-    own = 'pretrained = "none"' if architecture == "blend" else ""
-    config.write_text(f"epochs = 6\nwindow = 64\nvector_width = 32\n{own}", "utf-8")
-    options = ("--arch", architecture, "--config", config, "--device", device)
-    fenlei("train", reviews, "--out", out, *options)
-    assert read_manifest(out).training["device"] == device
-    texts, labels = zip(*make_reviews(100, seed=3), strict=True)
-    results = Classifier.load(out, device).classify(texts)
-    assert sum(each.label == label for each, label in zip(results, labels, strict=True)) > 90

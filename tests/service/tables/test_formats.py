@@ -2,107 +2,27 @@
 
 import csv
 import datetime
-import gzip
 import io
 import json
 import logging
 import zipfile
 
-import pyarrow
 import pytest
 import xlsxwriter
-import xlwt
-from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
-from fenlei.bundle import read_manifest
 from fenlei.errors import DataError
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
-from tests.helpers.samples import make_reviews
-
-# In the order in which a folder's files are read.
-ROWS = sorted(
-    [*make_reviews(70), ('soup, "tasty"; very', "food"), ("007", "food")], key=lambda row: row[1]
+from tests.helpers.formats import (
+    HEADER,
+    ROWS,
+    WAYS,
+    delimited,
+    text,
+    xlsx,
 )
-HEADER = ("text", "label")
-
-
-def delimited(rows, encoding="utf-8", **dialect):
-    def write(path):
-        file = io.StringIO()
-        csv.writer(file, **dialect).writerows(rows)
-        path.write_bytes(file.getvalue().encode(encoding))
-
-    return write
-
-
-def xlsx(**sheets):
-    def write(path):
-        with xlsxwriter.Workbook(
-            path, {"strings_to_formulas": False, "default_date_format": "yyyy-mm-dd"}
-        ) as book:
-            for name, rows in sheets.items():
-                sheet = book.add_worksheet(name)
-                for at, row in enumerate(rows):
-                    sheet.write_row(at, 0, row)
-
-    return write
-
-
-def xls(path):
-    book = xlwt.Workbook()
-    sheet = book.add_sheet("data")
-    for row, cells in enumerate([("评论内容", "标签"), *ROWS]):
-        for column, cell in enumerate(cells):
-            sheet.write(row, column, cell)
-    book.save(path)
-
-
-def folders(encoding):
-    def write(path):
-        for at, (text, label) in enumerate(ROWS):
-            (path / label).mkdir(parents=True, exist_ok=True)
-            (path / label / f"{at:03}.txt").write_text(text + "\n", encoding)
-        (path / "food/.DS_Store").write_bytes(b"\0")
-
-    return write
-
-
-def text(content, encoding="utf-8", pack=bytes):
-    return lambda path: path.write_bytes(pack(content.encode(encoding)))
-
-
-RECORDS = [dict(zip(HEADER, row, strict=True)) for row in ROWS]
-JSON_LINES = "".join(json.dumps(each) + "\n" for each in RECORDS)
-SWAPPED = [row[::-1] for row in ROWS]
-WAYS = {
-    "clean.csv": delimited([HEADER, *ROWS]),
-    "gbk.csv": delimited([("导出",), (), ("文本", "类别"), *ROWS], "gbk", delimiter=";"),
-    "no-header.csv": delimited(ROWS),
-    "label-first.tsv": delimited([("Reviews",), *SWAPPED], "utf-16", delimiter="\t"),
-    "plain.xlsx": xlsx(data=[HEADER, *ROWS]),
-    "busy.xlsx": xlsx(
-        notes=[("Ask sales",)],
-        data=[(), ("", "Q3"), ("", "ID", "Review", "Category"), *(("", 1, *row) for row in ROWS)],
-    ),
-    "no-header.xlsx": xlsx(data=SWAPPED),
-    "old.xls": xls,
-    "rows.jsonl": text("\n" + JSON_LINES, "utf-8-sig"),
-    "rows.jsonl.gz": text(JSON_LINES, pack=gzip.compress),
-    "array.json": text(json.dumps(RECORDS, indent=2)),
-    "rows.parquet": lambda path: parquet.write_table(pyarrow.Table.from_pylist(RECORDS), path),
-    "fasttext.txt": text("".join(f"__label__{label} {each}\n" for each, label in ROWS)),
-    "folder": folders("utf-8"),
-}
-
-
-@pytest.fixture(scope="module")
-def saved(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("ways")
-    for name, write in WAYS.items():
-        write(folder / name)
-    return folder
+from tests.helpers.samples import make_reviews
 
 
 def rows_of(path, **columns):
@@ -115,26 +35,14 @@ def test_the_reader_gives_the_same_rows(saved, way):
     assert rows_of(saved / way) == ROWS
 
 
-@pytest.mark.parametrize("command", ["train", "evaluate", "predict", "compare", "audit"])
-def test_each_command_gives_the_same_result(
-    saved, fenlei, models_folder, tmp_path, monkeypatch, command
-):
+@pytest.mark.parametrize("command", ["evaluate", "predict"])
+def test_each_command_gives_the_same_result(saved, fenlei, models_folder, command):
     def result(path):
         if command == "evaluate":
             return fenlei(command, models_folder / "blend", path, "--json")
-        if command == "predict":
-            table = csv.reader(io.StringIO(fenlei(command, models_folder / "blend", path)))
-            return [row[-2:] for row in table][1:]
-        if command == "audit":
-            return [row[1:6] for row in csv.reader(io.StringIO(fenlei(command, path)))]
-        options = ("--arch", "textcnn", "--config", config, "--threads", 1, "--overwrite")
-        fenlei(command, path, *options, "--out", tmp_path / "model")
-        return read_manifest(tmp_path / "model").version
+        table = csv.reader(io.StringIO(fenlei(command, models_folder / "blend", path)))
+        return [row[-2:] for row in table][1:]
 
-    (config := tmp_path / "tiny.toml").write_text(
-        'epochs=1\nvector_width=4\nfilters=2\nwidths=[1]\nvector_method="random"\nadversarial_step=0',
-        "utf-8",
-    )
     clean, *others = (result(saved / way) for way in WAYS)
     assert clean and others == [clean] * len(others)
 

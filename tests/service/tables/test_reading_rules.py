@@ -6,7 +6,6 @@ import json
 import logging
 import random
 
-import numpy as np
 import pyarrow
 import pytest
 from pyarrow import parquet
@@ -16,9 +15,7 @@ from fenlei.tables.columns import Columns
 from fenlei.tables.formats import lines as by_line
 from fenlei.tables.labelled import read_labelled
 from fenlei.tables.reading import open_table
-from fenlei_training import train
-from tests.helpers.samples import make_reviews
-from tests.service.tables.test_formats import xlsx
+from tests.helpers.formats import xlsx
 
 
 @pytest.fixture
@@ -229,8 +226,6 @@ def test_lists_of_zeros_and_ones_are_refused(save):
     for cells in (("[1, 0]", "[0, 1]"), ("[1 0 0]", "[0 1 1]"), ("[1. 0.]", "[0. 1.]")):
         with pytest.raises(DataError, match="label names"):
             labels_of(save("text\tlabel\n" + "".join(f"t\t{cell}\n" for cell in cells)))
-    with pytest.raises(DataError, match="label names"):
-        train(["a", "b"], np.eye(2))
     assert labels_of(save("text\tlabel\nt\t[0]\nt\t[0, 1]\n")) == [("0",), ("0", "1")]
 
 
@@ -241,14 +236,7 @@ def test_labels_that_are_joined_or_written_two_ways(save, caplog):
     assert "'1', '1.0' differ only" in caplog.text
 
 
-def test_a_column_for_each_label_is_remembered(save, fenlei, tmp_path):
-    rows = [(t, int(own == "food"), own == "device") for t, own in make_reviews(200)]
-    csv.writer(file := io.StringIO()).writerows([("text", "food", "device"), *rows])
-    options = ("--label-column", "food", "--label-column", "3", "--pretrained", "none")
-    fenlei("train", save(file.getvalue()), *options, "--effort", "fast", "--out", tmp_path / "m")
-    test = save("device,text,food\n0,my soup today,1\n1,my laptop today,0\n", "test.csv")
-    figures = json.loads(fenlei("evaluate", tmp_path / "m", test, "--json"))
-    assert (figures["accuracy"], sorted(figures["per_label"])) == (1, ["device", "food"])
+def test_a_label_column_with_other_values_than_yes_and_no_is_refused(save):
     with pytest.raises(DataError, match=r"'x' at line 3.*--label-column a .*--label-column 'b c'"):
         labels_of(save("text,a,b c\nt,1,0\nt,x,1\n"), label=["a", "b c"])
 

@@ -94,9 +94,9 @@ def test_max_words_keeps_training_words_first(tmp_path):
         tmp_path / "vectors.txt", [f"w{n}" for n in range(99)] + ["soup"], np.ones((100, 3))
     )
     settings = choose_settings("mwmpcnn", "paper", max_words=10)
-    inputs = prepare_inputs(
-        labelled([("soup", "a"), ("late", "b")]), None, Knowledge([str(path)]), settings, 0
-    )
+    # A word that no vector file has is kept only if several texts use it.
+    rows = [("soup", "a"), *(("late " * times, "b") for times in range(1, 6))]
+    inputs = prepare_inputs(labelled(rows), None, Knowledge([str(path)]), settings, 0)
     assert inputs.vocabulary.words[2:] == ["late", "soup", *(f"w{n}" for n in range(8))]
     assert inputs.tables[0].weight[2:4].tolist() == [[0, 0, 0], [1, 1, 1]]
 
