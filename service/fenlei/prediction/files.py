@@ -14,13 +14,13 @@ from fenlei.prediction.workers import map_in_order
 from fenlei.progress import track
 from fenlei.results import AttentionResult
 from fenlei.tables.columns import Columns
+from fenlei.tables.excel.copying import copy_with_columns, is_xlsx
+from fenlei.tables.excel.writing import Cells
 from fenlei.tables.files import STANDARD_INPUT
 from fenlei.tables.labelled import join_text
 from fenlei.tables.reading import open_table
 from fenlei.tables.table import Row, Table, Typed, typed
 from fenlei.tables.writing import open_output, write_table
-from fenlei.tables.xlsx_copying import copy_with_columns, is_xlsx
-from fenlei.tables.xlsx_writing import Cells
 
 logger = logging.getLogger(__name__)
 

@@ -7,12 +7,12 @@ from typing import IO
 
 from fenlei.errors import DataError
 from fenlei.tables.columns import Columns
+from fenlei.tables.excel.reading import read_workbook
 from fenlei.tables.files import STANDARD_INPUT, Lines, name_of, open_rewindable
 from fenlei.tables.formats import lines as by_line
 from fenlei.tables.formats.delimited import read_delimited, sample_delimited, starts_with_header
 from fenlei.tables.formats.folders import read_folders
 from fenlei.tables.formats.parquet import read_parquet
-from fenlei.tables.formats.workbooks import read_workbook
 from fenlei.tables.table import Table
 
 _WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")

@@ -14,9 +14,9 @@ from typing import BinaryIO
 
 from fenlei.atomic import write_atomically
 from fenlei.errors import DataError, quoted
+from fenlei.tables.excel.writing import Cells, write_workbook
 from fenlei.tables.outputs import check_output
 from fenlei.tables.table import Typed
-from fenlei.tables.xlsx_writing import Cells, write_workbook
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
 # Such as -1,200.50, -1.5e-3, -5% or -$3. It holds no name or operator, so it computes nothing.

@@ -21,9 +21,9 @@ from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
 from fenlei.atomic import write_atomically
+from fenlei.tables.excel.copying import copy_with_columns
 from fenlei.tables.table import as_cell
 from fenlei.tables.writing import write_table
-from fenlei.tables.xlsx_copying import copy_with_columns
 from tests.helpers.paths import ROOT
 from tests.helpers.servers import FENLEI, wait_for
 
@@ -100,7 +100,7 @@ def test_a_filter_and_an_excel_table_take_in_the_new_columns(fenlei, tmp_path):
 @pytest.mark.parametrize("seed", range(12))
 def test_columns_are_added_however_the_sheet_is_stored(seed, tmp_path, monkeypatch):
     chooser, source = random.Random(seed), tmp_path / "a.xlsx"
-    monkeypatch.setattr("fenlei.tables.xlsx_copying._CHUNK_BYTES", chooser.choice([5, 97, 4096]))
+    monkeypatch.setattr("fenlei.tables.excel.copying._CHUNK_BYTES", chooser.choice([5, 97, 4096]))
     with xlsxwriter.Workbook(source) as book:
         sheet, shaded = book.add_worksheet(), book.add_format({"bg_color": "red"})
         for row in range(20):

@@ -10,8 +10,8 @@ import torch
 from fenlei.bundle import TokenizerSettings
 from fenlei.inference.engine import Floats
 from fenlei.progress import track
+from fenlei.tables.excel.writing import Cells
 from fenlei.tables.labelled import Labelled
-from fenlei.tables.xlsx_writing import Cells
 from fenlei.tokenizer import Tokenizer
 from fenlei_training.architectures.blend.fitting import USUAL_SHARES
 from fenlei_training.architectures.blend.network import BlendSettings

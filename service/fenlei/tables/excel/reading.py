@@ -11,7 +11,7 @@ from typing import IO, Any
 from fenlei.errors import DataError, listed, quoted
 from fenlei.tables import headers
 from fenlei.tables.columns import Columns
-from fenlei.tables.formats.workbook_sizes import check_xls_size, check_xlsx_size
+from fenlei.tables.excel.sizes import check_xls_size, check_xlsx_size
 from fenlei.tables.limits import check_cell_lengths
 from fenlei.tables.table import Row, Table, as_cell, needs_files_extra, typed
 

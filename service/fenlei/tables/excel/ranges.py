@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from html import escape
 
-from fenlei.tables.xlsx_writing import Cells, column_letters
+from fenlei.tables.excel.writing import Cells, column_letters
 
 _RANGE = re.compile(
     rb"(<(?:\w+:)?(dimension|autoFilter|table|sortState)\b[^>]*?\sref=[\"'][A-Z]+(\d+):)([A-Z]+)"

@@ -15,8 +15,8 @@ from typing import BinaryIO
 from xml.etree import ElementTree
 
 from fenlei.errors import DataError, listed
-from fenlei.tables.xlsx_ranges import AddedColumns, column_number
-from fenlei.tables.xlsx_writing import WORKBOOK_TYPE, Cells, cells_xml
+from fenlei.tables.excel.ranges import AddedColumns, column_number
+from fenlei.tables.excel.writing import WORKBOOK_TYPE, Cells, cells_xml
 
 logger = logging.getLogger(__name__)
 
