@@ -1,4 +1,4 @@
-"""From the logits of texts' windows to labels and scores."""
+"""Turns the logits of each text's windows into labels and scores."""
 
 import math
 from collections.abc import Mapping
@@ -30,7 +30,7 @@ class Decider:
         min_score: float = 0,
         thresholds: Mapping[str, float] | None = None,
     ) -> list[Result]:
-        """`counts` says how many rows of `logits` each text has; an unknown text has none."""
+        """Return a result for each text. `counts` has its rows in `logits`, or 0 if unknown."""
         known = len(counts) - counts.count(0)
         results: list[Result] = []
         if known:
@@ -83,7 +83,7 @@ class Decider:
         return list(map(Result, labels[::width], best[::width], repeat(None), tops))
 
     def _rank_one(self, logits: list[float], top_k: int) -> Result:
-        """NumPy's fixed costs would be a quarter of a lone text's time."""
+        """Rank one text in plain Python. NumPy's overhead would be a quarter of its time."""
         order = sorted(range(len(logits)), key=logits.__getitem__, reverse=True)[:top_k]
         highest = logits[order[0]]
         odds = [math.exp(each - highest) for each in logits]
@@ -92,7 +92,7 @@ class Decider:
         return Result(top[0].label, top[0].score, None, top)
 
     def _choose_one(self, results: list[Result], scores: Floats, limits: Floats) -> list[Result]:
-        """A label with a threshold comes first if it reaches that, and is passed over if not."""
+        """Prefer a label that reaches its threshold, and never choose one that falls short."""
         claims = np.where(scores < limits, -1, scores + 2 * (limits != _NO_THRESHOLD))
         chosen = claims.argmax(1)
         for row in np.flatnonzero((chosen != scores.argmax(1)) | (claims.max(1) < 0)).tolist():

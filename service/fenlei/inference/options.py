@@ -1,4 +1,4 @@
-"""What a caller asks about texts, and whether a model can answer that."""
+"""The options of a call to a classifier, and their validation against a model."""
 
 from typing import NamedTuple, get_args
 
@@ -8,7 +8,7 @@ from fenlei.results import Offsets
 
 
 class Options(NamedTuple):
-    """Texts with equal questions can share a batch."""
+    """What a caller wants for each text."""
 
     job: Job = "classify"
     top_k: int = 3

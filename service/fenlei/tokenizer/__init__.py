@@ -1,4 +1,4 @@
-"""The one route from a text to its words, for training and for serving."""
+"""Splits a text into words, in the same way for training and for serving."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -10,16 +10,16 @@ from fenlei.tokenizer.normalizing import Origins, normalize
 from fenlei.tokenizer.segmenters import load_segmenter
 from fenlei.tokenizer.words import split_words
 
-# Tokens, where each starts, and where each ends.
+# The tokens, their start offsets and their end offsets.
 Spans = tuple[list[str], list[int], list[int]]
 
-# Bounds what a segmenter is given, and how long one step holds up a server.
+# This limits a segmenter's input, and so how long one step can block the server's event loop.
 PIECE_CHARACTERS = 2000
 _BREAKS = [regex.compile(pattern, regex.REVERSE) for pattern in (r"[\s。、]", r"\p{Han}")]
 
 
 def cut_pieces(text: str) -> Iterator[str]:
-    """Pieces of bounded length, cut between words where there is a break."""
+    """Yield pieces of at most `PIECE_CHARACTERS`, cut between words where possible."""
     start = 0
     while len(text) - start > PIECE_CHARACTERS:
         limit = start + PIECE_CHARACTERS
@@ -36,7 +36,7 @@ class Tokenizer:
         self._segment = load_segmenter(settings.segmenter, settings.user_words)
 
     def words(self, text: str) -> list[str]:
-        """The text's tokens, normalized for the look-up."""
+        """Return the text's tokens, normalized for lookup in the vocabulary."""
         if len(text) > PIECE_CHARACTERS:
             return [word for piece in cut_pieces(text) for word in self.words(piece)]
         normalized, origins = normalize(text)
@@ -44,7 +44,7 @@ class Tokenizer:
         return keys if origins is None else _merge(keys, *_locate(normalized, words), origins)[0]
 
     def locate(self, piece: str) -> Spans:
-        """The same tokens for one of `cut_pieces`, and where each stands in it."""
+        """Return the tokens of one piece from `cut_pieces`, with their offsets in it."""
         normalized, origins = normalize(piece)
         words, keys = split_words(normalized, self._segment, self.settings.spaced_numbers)
         starts, ends = _locate(normalized, words)
@@ -53,7 +53,7 @@ class Tokenizer:
 
 def _locate(normalized: str, words: list[str]) -> tuple[list[int], list[int]]:
     ends = list(accumulate(map(len, words)))
-    if ends and ends[-1] == len(normalized):  # Nothing lies between them.
+    if ends and ends[-1] == len(normalized):  # There are no gaps between the words.
         return [0, *ends[:-1]], ends
     starts, ends, end = [], [], 0
     for word in words:
@@ -63,7 +63,7 @@ def _locate(normalized: str, words: list[str]) -> tuple[list[int], list[int]]:
 
 
 def _merge(words: list[str], firsts: list[int], afters: list[int], origins: Origins) -> Spans:
-    """Move spans onto the source text, and join the words that share a source character."""
+    """Map offsets back to the original text, merging words that share an original character."""
     keys: list[str] = []
     starts: list[int] = []
     ends: list[int] = []

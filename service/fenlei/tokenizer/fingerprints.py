@@ -9,7 +9,7 @@ _STORED = np.dtype("<u4")
 
 
 def fingerprint(words: list[str]) -> int:
-    """32 bits: enough to recognise a text, and too few to get it back from."""
+    """Return a 32-bit hash, which is enough to recognise a text but not to recover it."""
     return int.from_bytes(hashlib.sha256("".join(words).encode()).digest()[:4])
 
 

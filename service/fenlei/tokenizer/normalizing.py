@@ -1,4 +1,4 @@
-"""Folds width, case and script, and remembers where each normalized character came from."""
+"""Normalizes width, case and traditional characters, keeping offsets into the original text."""
 
 import re
 import unicodedata
@@ -9,7 +9,7 @@ from opencc import OpenCC
 
 _INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
 _VARIATION = regex.compile(r"\p{Variation_Selector}")
-# Accents, and Hangul vowels and finals: they may compose with the character before them.
+# Accents, and Hangul vowels and finals, may compose with the character before them.
 _COMBINING = regex.compile(r"[\p{M}\u1160-\u11ff]")
 _IRREGULAR = "\0"
 _MOST_CACHED_CHARACTERS = 50_000
@@ -25,7 +25,7 @@ def _common_traditional_characters() -> str:
     return "".join(old for old, new in zip(common, simplified, strict=True) if old != new)
 
 
-# Looking for work first is several times cheaper than folding every character.
+# Searching for what needs a change is several times faster than normalizing every character.
 _replace_unusual = re.compile("[^ -@\\[-~\u4e00-\u9fff]+").sub
 _may_be_traditional = re.compile(
     f"[{_common_traditional_characters()}{_TRADITIONAL_IN_PHRASES}"
@@ -34,7 +34,7 @@ _may_be_traditional = re.compile(
 
 
 class Origins(NamedTuple):
-    """For each normalized character, the source characters that made it."""
+    """For each normalized character, the span of the original text that it came from."""
 
     starts: list[int]
     ends: list[int]
@@ -53,7 +53,7 @@ def _normalize_character(character: str) -> str:
 
 
 class _RegularForms(dict[int, str]):
-    """A `str.translate` table, filled on demand, that marks what does not normalize one to one."""
+    """A lazy `str.translate` table. It marks characters that do not normalize one to one."""
 
     def __missing__(self, code: int) -> str:
         normalized = _normalize_character(chr(code))
@@ -72,7 +72,7 @@ def _normalize_regular(run: re.Match[str]) -> str:
 
 
 def normalize(text: str) -> tuple[str, Origins | None]:
-    """The normalized text, with its origins unless every character kept its position."""
+    """Return the normalized text and its origins, which are None if no character moved."""
     if text.isascii():
         return text.lower(), None
     normalized = _replace_unusual(_normalize_regular, text)

@@ -1,4 +1,4 @@
-"""The ways to cut a run of Chinese characters into words."""
+"""Loads a segmenter, which splits a run of Chinese characters into words."""
 
 import warnings
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ def load_segmenter(name: SegmenterName, user_words: Mapping[str, int | None]) ->
     if name == "space":
         return lambda run: [run]
     segmenter = _new_segmenter(name) if user_words else _shared_segmenter(name)
-    # Short words first: the frequency that keeps a word whole depends on those inside it.
+    # Add short words first: the frequency that keeps a word whole depends on those inside it.
     for word in sorted(user_words, key=len):
         segmenter.add_word(word.upper(), user_words[word], None)
     cut: Segment = segmenter.cut if name == "rjieba" else segmenter.lcut
@@ -27,7 +27,7 @@ def _new_segmenter(name: str) -> Any:
         import rjieba
 
         return rjieba.Jieba()
-    with warnings.catch_warnings(action="ignore"):  # Its source predates current Python.
+    with warnings.catch_warnings(action="ignore"):  # Its old source code raises warnings.
         import jieba
 
     segmenter = jieba.Tokenizer()
@@ -37,5 +37,5 @@ def _new_segmenter(name: str) -> Any:
     return segmenter
 
 
-# A dictionary takes tens of megabytes, so the models that add nothing to it share one.
+# A dictionary takes tens of megabytes, so models with no user words share one.
 _shared_segmenter = cache(_new_segmenter)

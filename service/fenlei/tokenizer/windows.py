@@ -1,13 +1,13 @@
-"""Cuts work into parts of bounded size."""
+"""Splits long texts into windows, and long lists of texts into slices of bounded size."""
 
 from itertools import pairwise
 
-# What a text costs beyond its characters, so that many empty texts count as work too.
+# Each text counts as this many extra characters, so that many empty texts count as work too.
 TEXT_OVERHEAD = 10
 
 
 def split_windows(ids: list[int], window: int) -> list[list[int]]:
-    """The fewest near-equal windows of at most `window` ids."""
+    """Split `ids` into the fewest windows of nearly equal length, at most `window` each."""
     if len(ids) <= window:
         return [ids]
     count = -(-len(ids) // window)
@@ -16,7 +16,7 @@ def split_windows(ids: list[int], window: int) -> list[list[int]]:
 
 
 def slice_texts(texts: list[str], characters: int) -> list[list[str]]:
-    """Consecutive texts of at most that many characters in all; a longer text comes alone."""
+    """Group consecutive texts up to `characters` in total. A longer text gets its own group."""
     if sum(map(len, texts)) + TEXT_OVERHEAD * len(texts) <= characters:
         return [texts] if texts else []
     costs = [len(text) + TEXT_OVERHEAD for text in texts]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import regex
 
-# Folded text has no ASCII capitals, so no word can collide with these.
+# Normalized text has no ASCII capitals, so no word can collide with these.
 URL, EMAIL, NUMBER = "<URL>", "<EMAIL>", "<NUMBER>"
 
 Segment = Callable[[str], list[str]]
@@ -27,7 +27,7 @@ _SYMBOL = rf"\.{{3}}|{_FLAG}|\S[{_MARKS}{_SKIN_TONES}]*"
 _find_runs_and_words = re.compile(
     rf"([{_HAN}]+(?![{_HAN}a-z0-9_]))|({_MIXED_RUN})|({_WORD}|{_SYMBOL})"
 ).findall
-# The same rules for ASCII, at half the cost.
+# These are the same rules for ASCII text, at half the cost.
 _find_ascii_words = re.compile(rf"{_ASCII_WORD}|\.{{3}}|[!-~]").findall
 split_characters: Segment = re.compile(rf"{_ASCII_WORD}|.", re.IGNORECASE).findall
 
@@ -36,7 +36,7 @@ _ADDRESSES = (
     r"(?P<URL>(?:(?:https?|ftp)://|(?<![a-z0-9])www\.(?=[a-z0-9]))[!#-;=?-~]*[a-z0-9/=_#-])"
     rf"|(?P<EMAIL>(?<!{_ADDRESS_PART}){_ADDRESS_PART}+@[a-z0-9-]+(?:\.[a-z0-9-]+)+)"
 )
-# By whether groups of digits, as in "(555) 017 3864", are one number. In format 1 they are not.
+# The key says whether spaced digits, as in "(555) 017 3864", are one number. In format 1, no.
 _FIND_PRIVATE = {
     is_spaced: re.compile(rf"{_ADDRESSES}|(?P<NUMBER>\d(?:(?:{gap})?\d){{6,}})").finditer
     for is_spaced, gap in ((False, "[.,-]"), (True, r"[.,]|[\s()\u2010-\u2015-]{1,3}"))
@@ -47,9 +47,9 @@ _may_have_long_number = re.compile(r"\d[\d\s.,()\u2010-\u2015-]{6}").search
 def split_words(
     normalized: str, segment: Segment, spaced_numbers: bool
 ) -> tuple[list[str], list[str]]:
-    """The words as they stand in `normalized`, and the key that each is looked up by.
+    """Return the words as they appear in `normalized`, and each one's key in the vocabulary.
 
-    The two differ only for URLs, email addresses and long numbers, whose key is their kind.
+    The two differ only for URLs, email addresses and long numbers, whose key is a placeholder.
     """
     if not (
         "@" in normalized

@@ -1,4 +1,4 @@
-"""AT-DouCNN: two word tables, each with attention from word to word under a convolution.
+"""AT-DouCNN: two embedding tables, each followed by word-to-word attention and a convolution.
 
 With one channel it is AT-CNN, without attention DouCNN, and with neither Kim's TextCNN.
 """
@@ -26,7 +26,7 @@ from fenlei_training.layers.network import Network, Output
 from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import LARGE_SET, PLAIN, Settings, Share, Widths, WindowSize
 
-# A large set is read only a few times, and needs less holding back.
+# A large data set is trained on for few epochs, so it needs less regularization.
 _FOR_LARGE_SETS = {
     "adversarial_step": 0.0,
     "input_dropout": 0.4,
@@ -81,7 +81,7 @@ class WordAttention(nn.Module):
 
     def __init__(self, inputs: int, width: int, distance_decay: float) -> None:
         super().__init__()
-        # Convolutions of width 1 are linear layers that fold into the word table.
+        # A convolution of width 1 is a linear layer that export can precompute for each word.
         self.source = Convolution([1], inputs, width)
         self.target = Convolution([1], inputs, width)
         self.context = nn.Linear(width, 1, bias=False)
@@ -118,7 +118,7 @@ class AtDoucnn(Network):
             WordAttention(each.width, settings.attention_width, settings.distance_decay)
             for each in attended
         )
-        # The convolution over h ⊕ m in two halves, so that the half over h can be folded.
+        # The convolution over h ⊕ m is split in two, so that export can precompute the h half.
         self.over_words = [Convolution(widths, each.width, filters) for each in tables]
         self.over_contexts = [Convolution(widths, each.width, filters) for each in attended]
         self._registered = nn.ModuleList(self.over_words + self.over_contexts)
@@ -130,13 +130,13 @@ class AtDoucnn(Network):
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Output:
         mask = token_mask(ids)
-        channels = [self._read_channel(at, ids, mask) for at in range(len(self.tables))]
+        channels = [self._run_channel(at, ids, mask) for at in range(len(self.tables))]
         pooled = torch.cat([each.maxima for each in channels], 1)
 
         def attribute(direction: Tensor) -> Tensor:
             gradient, width = pull_back(self.head, pooled, direction), self.width
             parts = (
-                self._trace_channel(at, each, gradient[:, :, at * width : (at + 1) * width])
+                self._attribute_channel(at, each, gradient[:, :, at * width : (at + 1) * width])
                 for at, each in enumerate(channels)
             )
             return reduce(torch.add, parts)
@@ -146,14 +146,14 @@ class AtDoucnn(Network):
             matrix = (matrices[0] + matrices[-1]) / 2
             attribution = matrix.sum(1).unsqueeze(2)
         elif not self.training:
-            earned = (
+            shares = (
                 share_out(each.maxima, near_maximum(each.activations, each.maxima))
                 for each in channels
             )
-            attribution = self.spread(reduce(torch.add, earned), mask)
+            attribution = self.spread(reduce(torch.add, shares), mask)
         return Output(self.head(pooled), as_weights(attribution, mask), attribute, matrix)
 
-    def _read_channel(self, at: int, ids: Tensor, mask: Tensor) -> _Channel:
+    def _run_channel(self, at: int, ids: Tensor, mask: Tensor) -> _Channel:
         vectors = self.input_dropout(self.tables[at](ids))
         if self.attentions:
             matrix = self.attentions[at](vectors, mask)
@@ -163,7 +163,7 @@ class AtDoucnn(Network):
             matrix, activations = None, self.over_words[at].rectified(vectors, mask)
         return _Channel(vectors, matrix, activations, activations.amax(1))
 
-    def _trace_channel(self, at: int, channel: _Channel, gradient: Tensor) -> Tensor:
+    def _attribute_channel(self, at: int, channel: _Channel, gradient: Tensor) -> Tensor:
         gradient = share_of_maximum(channel.activations, channel.maxima, gradient)
         parts = self.over_words[at].attribute(channel.vectors, gradient)
         if channel.matrix is None:

@@ -1,4 +1,4 @@
-"""CNNSVM: a convolution under attention, whose softmax layer gives way to an SVM after training."""
+"""CNNSVM: a convolution with attention pooling. After training, an SVM replaces its softmax."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Literal
@@ -57,7 +57,7 @@ class Cnnsvm(Network):
 
         def attribute(direction: Tensor) -> Tensor:
             gradient = pull_back(self.dense, summary, direction @ self.head.weight)
-            # A pair's attention goes to the higher of its two positions, or near a tie to both.
+            # A pair's attention goes to the larger activation, or to both if they nearly tie.
             lead = (activations - of_next(activations)) / (
                 activations + of_next(activations) + 0.02
             )
@@ -70,7 +70,7 @@ class Cnnsvm(Network):
         return Output(logits, as_weights(attribution, mask), attribute)
 
     def _pool(self, activations: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        # Each pair's maximum stands at its first position, and the second is masked out.
+        # Max-pool each pair of positions into the first, and mask out the second.
         halves = mask.cumsum(1) / 2
         starts = (halves > halves.floor()).float() * mask
         return self.attention.pool(torch.maximum(activations, of_next(activations)), starts)
@@ -84,7 +84,7 @@ class Cnnsvm(Network):
     def finish(
         self, for_each_text: Callable[[WindowFunction], Tensor], labels: list[Positions], task: Task
     ) -> None:
-        """Both heads are linear in the features, so they fit where the softmax layer was."""
+        """Fit the SVM or naive Bayes. Both are linear, so their weights replace the last layer."""
         if self.settings.head == "softmax":
             return
         features = for_each_text(self._features).numpy()

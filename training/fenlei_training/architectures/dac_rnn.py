@@ -1,4 +1,4 @@
-"""DAC-RNN: a recurrent and a convolutional channel, each under attention."""
+"""DAC-RNN: a recurrent and a convolutional channel, each with attention."""
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
@@ -21,7 +21,7 @@ from fenlei_training.settings import PLAIN, Settings
 
 
 class DacRnnSettings(Settings):
-    # The paper's table of sizes did not survive as text; these are common ones.
+    # Our text-only copy of the paper lacks its table of sizes, so these are common values.
     paper: ClassVar[dict[str, Any]] = PLAIN | {
         "vector_width": 128,
         "units": 128,
@@ -42,7 +42,7 @@ class DacRnnSettings(Settings):
 class Summary(NamedTuple):
     features: Tensor  # [batch, width]
     attribution: Tensor  # [batch, length, 1]
-    attribute: Callable[[Tensor], Tensor]  # From a gradient [batch, 1, width]
+    attribute: Callable[[Tensor], Tensor]  # Takes a gradient [batch, 1, width].
 
 
 class RecurrentChannel(nn.Module):
@@ -65,7 +65,7 @@ class RecurrentChannel(nn.Module):
 
 
 class ConvolutionalChannel(nn.Module):
-    """C₃ = [C₁, CNN₂(C₁), CNN₂(X)], each part with its own zeros around it."""
+    """Computes C₃ = [C₁, CNN₂(C₁), CNN₂(X)], zero-padding each part separately."""
 
     def __init__(self, inputs: int, settings: DacRnnSettings) -> None:
         super().__init__()
@@ -79,7 +79,7 @@ class ConvolutionalChannel(nn.Module):
         shares = [mask] * len(parts)
         if self.attention is not None:
             scores = torch.cat([self.attention.score(part) for part in parts], 2) + (mask - 1) * 1e9
-            # One softmax over all three parts: [batch, length, 3]
+            # One softmax spans all three parts: [batch, length, 3].
             odds = (scores - scores.amax((1, 2), keepdim=True)).exp()
             odds = odds / odds.sum((1, 2), keepdim=True)
             shares = [odds[:, :, at : at + 1] for at in range(len(parts))]

@@ -1,4 +1,4 @@
-"""IABLSTM: a bidirectional LSTM under attention.
+"""IABLSTM: a bidirectional LSTM with attention pooling.
 
 The paper's W_fw h→ + W_bw h← is one matrix over the joined states, written in two halves, so
 this is also its ABLSTM baseline.

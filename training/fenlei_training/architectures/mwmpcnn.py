@@ -1,4 +1,4 @@
-"""mwmpCNN: several window widths, each pooled by maximum and by mean."""
+"""mwmpCNN: convolutions of several widths, with both max and mean pooling."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal
@@ -30,7 +30,7 @@ class MwmpcnnSettings(Settings):
         "missing_vectors": "zeros",
         "input_dropout": 0.5,
         "optimizer": "sgd",
-        # The paper gives no rate.
+        # The paper gives no learning rate.
         "learning_rate": 0.2,
         "vector_learning_rate": 0.2,
         "file_vector_learning_rate": 0.2,
@@ -39,7 +39,7 @@ class MwmpcnnSettings(Settings):
     pooling: Literal["both", "max"] = "both"
     widths: Widths = (2, 3, 5, 7)
     filters: Annotated[int, Field(ge=2)] = 32
-    # Folding makes wide vectors free to serve, while every filter costs.
+    # Precomputed tables make wide vectors free to serve, while each filter adds work.
     vector_width: PositiveInt = 256
 
 

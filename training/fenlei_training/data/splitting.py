@@ -1,4 +1,4 @@
-"""Holds out a dev split."""
+"""Splits a validation set off the training rows."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from fenlei.tables.labelled import LabelSet
 from fenlei.tokenizer.fingerprints import fingerprint
 
 _DEV_SHARE = 0.1
-# Fewer rows say too little to stop training by, and are better trained on.
+# A smaller validation set is too noisy for early stopping, so its rows are trained on instead.
 FEWEST_DEV_ROWS = 30
 
 
@@ -24,12 +24,12 @@ def count_labels(examples: Iterable[Example]) -> Counter[str]:
 
 
 def _falls_in_dev(example: Example) -> bool:
-    # By the folded text alone: duplicates stay together, and a row keeps its side as a file grows.
+    # Hashing the normalized text keeps duplicates together, and the split stable as a file grows.
     return fingerprint(example.words) < _DEV_SHARE * 2**32
 
 
 def hold_out(examples: list[Example]) -> tuple[list[Example], list[Example]]:
-    """The training and dev rows. Every label keeps at least half of its rows for training."""
+    """Return the training and validation rows. At least half of each label's rows are training."""
     in_dev = list(map(_falls_in_dev, examples))
     totals = count_labels(examples)
     held = count_labels(compress(examples, in_dev))

@@ -1,4 +1,4 @@
-"""What differs between one label a text and several."""
+"""The loss, scores and class weights of single-label and multi-label classification."""
 
 from collections.abc import Sequence
 from itertools import chain
@@ -9,16 +9,16 @@ from torch.nn import functional
 
 from fenlei.bundle import TaskName
 
-# The positions of a row's labels.
+# The indices of a row's labels.
 Positions = tuple[int, ...]
 
-# A label is rare when the commonest has this many times its rows; fewer, if that one has most rows.
+# A label is rare if the largest has this many times its rows. The second ratio is for a majority.
 _RARE_RATIO, _RARE_RATIO_TO_MAJORITY = 25, 5
-_HEAVIEST = 10
+_MAX_WEIGHT = 10
 
 
 class Task:
-    """One label a text. A rare label weighs more in training, which calibration takes back."""
+    """Single-label classification. Rare labels are upweighted, and calibration corrects for it."""
 
     name: TaskName = "single-label"
 
@@ -29,19 +29,19 @@ class Task:
         ratios = self.shares.max() / self.shares
         self.has_majority = bool(self.shares.max() > 0.5)
         is_rare = ratios >= (_RARE_RATIO_TO_MAJORITY if self.has_majority else _RARE_RATIO)
-        self.weights = torch.where(is_rare, ratios.sqrt().clamp(max=_HEAVIEST), 1)
+        self.weights = torch.where(is_rare, ratios.sqrt().clamp(max=_MAX_WEIGHT), 1)
         # The labels that get a bias and a threshold of their own.
         self.tuned = is_rare
 
     def targets(self, rows: Sequence[Positions]) -> Tensor:
-        """[rows, labels]: 1 where a row has the label."""
+        """Return a matrix [rows, labels] that is 1 where a row has the label."""
         targets = torch.zeros(len(rows), self.label_count)
         owners = [at for at, row in enumerate(rows) for _ in row]
         targets[owners, list(chain.from_iterable(rows))] = 1
         return targets
 
     def join(self, of_windows: Tensor, owners: Tensor, how: str = "mean") -> Tensor:
-        """From [windows, width] to [texts, width], by the rule that the service follows."""
+        """Reduce [windows, width] to [texts, width], by the same rule as the service."""
         count = int(owners[-1]) + 1
         if count == len(owners):
             return of_windows
@@ -56,8 +56,8 @@ class Task:
         return logits.argmax(1) == targets.argmax(1)
 
     def loss(self, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-        """Each row's cross-entropy."""
-        # Smoothing toward equal shares would give a rare label more false rows than true ones.
+        """Return each row's cross-entropy."""
+        # Uniform smoothing would give a rare label more mass from other rows than from its own.
         usual = self.shares.to(targets) if self.tuned.any() else 1 / self.label_count
         smoothed = targets * (1 - smoothing) + smoothing * usual
         return functional.cross_entropy(logits, smoothed, reduction="none")
@@ -67,13 +67,13 @@ class Task:
 
 
 class MultiLabel(Task):
-    """Each label is a question of its own, which any one window can answer with yes."""
+    """Multi-label classification. A text has a label if any one of its windows has it."""
 
     name = "multi-label"
 
     def __init__(self, rows: Sequence[Positions], label_count: int) -> None:
         super().__init__(rows, label_count)
-        self.weights = (0.25 / self.shares).sqrt().clamp(1, _HEAVIEST)
+        self.weights = (0.25 / self.shares).sqrt().clamp(1, _MAX_WEIGHT)
         self.tuned = torch.ones(label_count, dtype=torch.bool)
 
     def join(self, of_windows: Tensor, owners: Tensor, how: str = "amax") -> Tensor:

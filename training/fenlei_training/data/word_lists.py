@@ -12,7 +12,7 @@ from fenlei.tokenizer.normalizing import normalize
 
 logger = logging.getLogger(__name__)
 
-# Function words, with no negation and no word of degree: those change what a text means.
+# These are function words. Negations and words of degree are not listed: they change the meaning.
 _STOP_WORDS = (
     "a an the of to in on at by for from with as and or is are was were be been am it its this "
     "that these those "
@@ -23,7 +23,7 @@ _is_phrase = re.compile(r"[^\s\d]+(?: [^\s\d]+)+(?: [0-9]+)?(?: [a-z]+)?").fullm
 
 
 def read_user_words(path: Path) -> dict[str, int | None]:
-    """Jieba's format: on each line a word, then perhaps its frequency, then perhaps a tag."""
+    """Read jieba's format: each line has a word, an optional frequency and an optional tag."""
     runs = Tokenizer(TokenizerSettings(segmenter="space"))
     words: dict[str, int | None] = {}
     unusable = []
@@ -41,7 +41,7 @@ def read_user_words(path: Path) -> dict[str, int | None]:
         elif normalized:
             raise DataError(
                 f"Line {number} of {quoted(path)} is {quoted(line.strip())}. Write a word, then "
-                "perhaps a frequency above 0 and a tag, with spaces between: 云计算 5 n"
+                "optionally a frequency above 0 and a tag, separated by spaces: 云计算 5 n"
             )
     if not words:
         raise DataError(f"{quoted(path)} has no Chinese word. Write one on each line.")
@@ -55,15 +55,15 @@ def read_user_words(path: Path) -> dict[str, int | None]:
 
 
 def read_stop_words(path: Path) -> list[str]:
-    words = _fold_all(" ".join(read_lines(path)))
+    words = _normalize_all(" ".join(read_lines(path)))
     if not words:
         raise DataError(f"{quoted(path)} has no stop word. Write one on each line.")
     return words
 
 
 def built_in_stop_words() -> list[str]:
-    return _fold_all(_STOP_WORDS)
+    return _normalize_all(_STOP_WORDS)
 
 
-def _fold_all(text: str) -> list[str]:
+def _normalize_all(text: str) -> list[str]:
     return sorted(set(normalize(text)[0].split()))

@@ -1,9 +1,10 @@
-"""A convolution without the Conv operator, which on CUDA plans anew for every shape."""
+"""Exports a convolution without the Conv operator, which on CUDA plans again for every shape."""
 
 import numpy as np
 
 from fenlei_training.export.builder import Array, GraphBuilder
 from fenlei_training.export.precomputing import Precomputer
+from fenlei_training.layers.convolution import merge_kernels
 
 _TO_THE_END = np.iinfo(np.int64).max
 
@@ -16,9 +17,9 @@ def add_rectified_convolution(
     kernels: list[Array],
     bias: Array,
 ) -> str:
-    # Padding looks up a row so low that ReLU makes it zero.
-    if folded := _fold_together(graph, precomputer, vectors, kernels, bias, at_padding=-1e30):
-        return graph.add("Relu", folded)
+    # Padding looks up a row so negative that ReLU makes it zero, which saves applying the mask.
+    if summed := _precompute(graph, precomputer, vectors, kernels, bias, at_padding=-1e30):
+        return graph.add("Relu", summed)
     summed = add_convolution(graph, precomputer, vectors, kernels, bias)
     return graph.add("Mul", graph.add("Relu", summed), mask)
 
@@ -26,18 +27,18 @@ def add_rectified_convolution(
 def add_convolution(
     graph: GraphBuilder, precomputer: Precomputer, vectors: str, kernels: list[Array], bias: Array
 ) -> str:
-    if folded := _fold_together(graph, precomputer, vectors, kernels, bias):
-        return folded
+    if summed := _precompute(graph, precomputer, vectors, kernels, bias):
+        return summed
     outputs = []
     for kernel, own_bias in zip(kernels, np.split(bias, len(kernels)), strict=True):
         width, inputs, filters = kernel.shape
-        if folded := _fold_together(graph, precomputer, vectors, [kernel], own_bias):
-            outputs.append(folded)
+        if summed := _precompute(graph, precomputer, vectors, [kernel], own_bias):
+            outputs.append(summed)
         else:
             joined = graph.add("Concat", *_shifted(graph, vectors, np.float32(0), width), axis=2)
             product = graph.add("MatMul", joined, kernel.reshape(width * inputs, filters))
             outputs.append(graph.add("Add", product, own_bias))
-    # What folded alone is only a part of this convolution.
+    # Taps precomputed for a single kernel are incomplete, so `add_token_parts` must not use them.
     precomputer.taps.pop((vectors, kernels[0].tobytes()), None)
     return outputs[0] if len(outputs) == 1 else graph.add("Concat", *outputs, axis=2)
 
@@ -45,7 +46,7 @@ def add_convolution(
 def add_token_parts(
     graph: GraphBuilder, precomputer: Precomputer, vectors: str, gradient: str, first_kernel: Array
 ) -> str | None:
-    """`Convolution.attribute` from the rows that a folded convolution has looked up already."""
+    """Export `Convolution.attribute`, reusing the rows that a precomputed convolution gathered."""
     taps = precomputer.taps.get((vectors, first_kernel.tobytes()))
     if taps is None:
         return None
@@ -63,17 +64,8 @@ def add_token_parts(
     return graph.add("Sum", *parts)
 
 
-def _as_one_kernel(kernels: list[Array]) -> Array:
-    widest = max(map(len, kernels))
-    padded = []
-    for kernel in kernels:
-        before = (widest - 1) // 2 - (len(kernel) - 1) // 2
-        padded.append(np.pad(kernel, [(before, widest - len(kernel) - before), (0, 0), (0, 0)]))
-    return np.concatenate(padded, axis=2)
-
-
 def _trim_taps(kernel: Array) -> list[Array]:
-    """The outer taps serve only the wider windows: drop their first half where it is all zeros."""
+    """Drop the first half of each outer tap if it is all zeros: only wider kernels reach there."""
     half, centre = kernel.shape[2] // 2, (len(kernel) - 1) // 2
     can_trim = kernel.shape[2] == 2 * half
     return [
@@ -82,7 +74,7 @@ def _trim_taps(kernel: Array) -> list[Array]:
     ]
 
 
-def _fold_together(
+def _precompute(
     graph: GraphBuilder,
     precomputer: Precomputer,
     vectors: str,
@@ -90,8 +82,8 @@ def _fold_together(
     bias: Array,
     at_padding: float = 0,
 ) -> str | None:
-    """A look-up costs more for each row than for each byte, so all widths share each tap's."""
-    taps = _trim_taps(_as_one_kernel(kernels))
+    """Precompute one table per tap for all widths: a lookup's cost is mostly per row, not byte."""
+    taps = _trim_taps(merge_kernels(kernels, max(map(len, kernels))))
     lookup = precomputer.claim(vectors, sum(tap.shape[1] for tap in taps))
     if lookup is None:
         return None
@@ -110,7 +102,7 @@ def _fold_together(
 
 
 def _shifted(graph: GraphBuilder, value: str, zero: np.generic, width: int) -> list[str]:
-    """The value as each tap of the window sees it, along axis 1."""
+    """Return `value` shifted along axis 1 once for each tap of the window."""
     # Pad has no CUDA kernel for integers.
     edge = graph.add("Mul", graph.add("Slice", value, [0], [1], [1]), zero)
     before, after = (width - 1) // 2, width // 2

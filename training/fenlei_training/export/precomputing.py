@@ -1,7 +1,7 @@
 """Rewrites `Gather(E) @ W` as `Gather(E @ W)`.
 
 `E @ W` is computed once, at load, so the file stays small and a layer that reads word
-vectors becomes a look-up.
+vectors becomes a table lookup.
 """
 
 from typing import NamedTuple
@@ -25,7 +25,7 @@ class Precomputer:
         self._graph = graph
         self._bytes_left = budget
         self._lookups: dict[str, Lookup] = {}
-        # For a convolution's input and first kernel: each tap's rows, and how wide they are.
+        # Maps a convolution's input and first kernel to each tap's gathered rows and their width.
         self.taps: dict[tuple[str, bytes], list[tuple[str, int]]] = {}
 
     def note_lookup(self, value: str, table: Array, ids: str) -> None:
@@ -34,7 +34,7 @@ class Precomputer:
             self._graph.tables[self._graph.constant(table)] = table.shape
 
     def claim(self, value: str, columns: int) -> Lookup | None:
-        """The look-up behind a value, if tables that many columns wide are still in the budget."""
+        """Reserve memory for `columns` more columns of the lookup behind `value`, if they fit."""
         lookup = self._lookups.get(value)
         if lookup is None or (cost := 4 * len(lookup.table) * columns) > self._bytes_left:
             return None
@@ -44,11 +44,11 @@ class Precomputer:
     def gather(
         self, table: Array, ids: str, matrix: Array, bias: Array | None, at_padding: float = 0
     ) -> str:
-        """`table[ids] @ matrix`. With a bias, that is added, and padding gives `at_padding`."""
+        """Add `table[ids] @ matrix + bias`. If there is a bias, padding gives `at_padding`."""
         graph = self._graph
         if bias is None:
             return self._look_up(graph.add("MatMul", table, matrix), table, matrix, ids)
-        # Both as further rows of the matrix, so that loading makes no second large table.
+        # The bias and `at_padding` become rows of the matrix, so loading makes no second table.
         is_real = np.arange(len(table)) > 0
         choices = np.stack([is_real, ~is_real], axis=1).astype(np.float32)
         offsets = np.stack([bias, np.full_like(bias, at_padding)])

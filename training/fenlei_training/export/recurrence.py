@@ -1,4 +1,4 @@
-"""An LSTM as the LSTM operator or, for batches on a CPU, as a Scan over folded inputs."""
+"""Exports an LSTM as the LSTM operator or, on a CPU, as a Scan over precomputed inputs."""
 
 from typing import NamedTuple
 
@@ -9,8 +9,8 @@ from fenlei.bundle import Device
 from fenlei_training.export.builder import Array, GraphBuilder
 from fenlei_training.export.precomputing import Lookup, Precomputer
 
-# A Scan pays for each of its steps. With fewer input weights than this, folding saves less.
-_SMALLEST_TO_FOLD = 150_000
+# Each step of a Scan has overhead. With fewer input weights, precomputing does not repay it.
+_MIN_WEIGHTS_TO_PRECOMPUTE = 150_000
 
 
 class Cell(NamedTuple):
@@ -32,7 +32,7 @@ def add_recurrence(
 ) -> str:
     cells = _read_cells(parameters)
     # On CUDA, cuDNN's LSTM beats a loop of small kernels.
-    if device == "cpu" and cells[0].input_weights.size >= _SMALLEST_TO_FOLD:
+    if device == "cpu" and cells[0].input_weights.size >= _MIN_WEIGHTS_TO_PRECOMPUTE:
         lookup = precomputer.claim(vectors, sum(len(cell.input_bias) for cell in cells))
         if lookup is not None:
             return _add_scan(graph, precomputer, lookup, cells)
@@ -40,7 +40,7 @@ def add_recurrence(
 
 
 def _read_cells(parameters: list[Array]) -> list[Cell]:
-    """From torch's parameters, whose gates are input, forget, cell, output."""
+    """Reorder torch's parameters, whose gates are input, forget, cell, output."""
     reordered = [
         np.concatenate([np.split(each, 4)[at] for at in (0, 3, 1, 2)]) for each in parameters
     ]
@@ -67,7 +67,7 @@ def _add_lstm(graph: GraphBuilder, vectors: str, lengths: str, cells: list[Cell]
 def _add_scan(
     graph: GraphBuilder, precomputer: Precomputer, lookup: Lookup, cells: list[Cell]
 ) -> str:
-    """Needs no mask: padding gives zero inputs, bias and all, which keep a zero state at zero."""
+    """Add a Scan. It needs no mask: padding has zero input and bias, so a zero state stays zero."""
     units = cells[0].state_weights.shape[1]
     by_position = graph.add("Transpose", lookup.ids, perm=[1, 0])
     first = graph.add("Cast", graph.add("Slice", lookup.ids, [0], [1], [1]), to=TensorProto.FLOAT)

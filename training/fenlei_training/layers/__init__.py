@@ -1,1 +1,1 @@
-"""Layers that the architectures share. None lets padding take part."""
+"""Layers that the architectures share. Padding never affects their results."""

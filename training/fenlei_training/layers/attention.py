@@ -1,4 +1,4 @@
-"""Attention over positions."""
+"""Additive attention over the positions of a text."""
 
 from torch import Tensor, nn
 
@@ -18,6 +18,6 @@ class Attention(nn.Module):
         return scores
 
     def pool(self, states: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """Σ α h [batch, in], and α [batch, length, 1]."""
+        """Return the weighted sum Σ α h [batch, in] and the weights α [batch, length, 1]."""
         weights = masked_softmax(self.score(states).squeeze(2), mask.squeeze(2), 1)
         return (weights.unsqueeze(1) @ states).squeeze(1), weights.unsqueeze(2)

@@ -1,4 +1,4 @@
-"""Follows what a network pooled back to the positions that it came from."""
+"""Attributes what a network pooled to the positions that it came from."""
 
 from collections.abc import Sequence
 from itertools import accumulate
@@ -10,7 +10,7 @@ from fenlei_training.layers.convolution import convolve
 
 
 class WindowSpread(nn.Module):
-    """Shares what each convolution window earned equally among the tokens under it."""
+    """Divides each convolution window's attribution equally among the tokens under it."""
 
     by_width: Tensor
     to_windows: Tensor
@@ -32,7 +32,7 @@ class WindowSpread(nn.Module):
         self.register_buffer("token_zero", torch.zeros(1))
 
     def forward(self, attribution: Tensor, mask: Tensor) -> Tensor:
-        """Credit [batch, length, filters of all widths] to [batch, length, 1]."""
+        """Map attribution [batch, length, filters of all widths] to tokens [batch, length, 1]."""
         tokens_under = convolve(mask, [self.to_windows], self.window_zeros) + (1 - mask)
         return convolve(
             attribution @ self.by_width / tokens_under, [self.to_tokens], self.token_zero
@@ -40,30 +40,30 @@ class WindowSpread(nn.Module):
 
 
 def near_maximum(activations: Tensor, maxima: Tensor) -> Tensor:
-    """How far each position [batch, length, filters] is above 99% of its filter's maximum.
+    """Return how far each activation [batch, length, filters] is above 99% of its maximum.
 
-    Such positions share the maximum's attribution, so that rounding cannot move it between them.
+    Near-ties share the maximum's attribution, so that rounding cannot move it between them.
     """
     return (activations - 0.99 * maxima.unsqueeze(1)).relu()
 
 
 def share_out(pooled: Tensor, claims: Tensor) -> Tensor:
-    """Split each filter's pooled value [batch, filters] among the positions, by their claims."""
+    """Split each pooled value [batch, filters] among the positions, in proportion to `claims`."""
     return claims * (pooled / (claims.sum(1) + 1e-12)).unsqueeze(1)
 
 
 def share_of_maximum(activations: Tensor, maxima: Tensor, gradient: Tensor) -> Tensor:
-    """From a gradient [batch, 1, filters] at the maxima to one at the positions."""
+    """Backpropagate a gradient [batch, 1, filters] through max pooling to the positions."""
     return share_out(gradient.squeeze(1), near_maximum(activations, maxima))
 
 
 def gate(activations: Tensor) -> Tensor:
-    """ReLU's slope from its output, made continuous so that rounding cannot flip it."""
+    """Return ReLU's derivative given its output, smoothed so that rounding cannot flip it."""
     return activations / (activations + 0.02)
 
 
 def pull_back(layers: nn.Sequential, inputs: Tensor, direction: Tensor) -> Tensor:
-    """The gradient [batch, 1, in] of `direction` · output, through linear layers and ReLUs."""
+    """Backpropagate `direction` through linear layers and ReLUs to a gradient [batch, 1, in]."""
     outputs = list(accumulate(layers, lambda value, layer: layer(value), initial=inputs))[1:]
     for layer, output in zip(reversed(layers), reversed(outputs), strict=True):
         if isinstance(layer, nn.Linear):

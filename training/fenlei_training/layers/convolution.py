@@ -1,4 +1,4 @@
-"""A convolution over tokens, as one linear layer and shifted sums."""
+"""A convolution over tokens, computed as one matrix product and a sum of shifted slices."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from fenlei_training.layers.tracing import one_node
 
 
 class _ShiftedSum(torch.autograd.Function):
-    """Adds up each window's taps. Autograd's own slices would zero a whole tensor for each."""
+    """Sums each window's taps. Plain slices would each allocate a full gradient in autograd."""
 
     @staticmethod
     def forward(context: Any, products: Tensor, widths: list[int]) -> Tensor:
@@ -37,10 +37,10 @@ class _ShiftedSum(torch.autograd.Function):
 
 
 def convolve(vectors: Tensor, kernels: Sequence[Tensor], bias: Tensor) -> Tensor:
-    """[batch, length, in] with kernels [width, in, out] to [batch, length, all the outs].
+    """Convolve [batch, length, in] with kernels [width, in, out], and concatenate the outputs.
 
-    A window is centred on each token, with the odd one out after it. It sees zeros past the
-    ends of the text, so `vectors` must be zero at padding.
+    A window is centred on each token; an even width has its extra tap on the right. It sees zeros
+    past the ends of the text, so `vectors` must be zero at padding.
     """
     if torch.onnx.is_in_onnx_export():
         return one_node("Convolution", len(bias), vectors, bias, *kernels)
@@ -50,8 +50,17 @@ def convolve(vectors: Tensor, kernels: Sequence[Tensor], bias: Tensor) -> Tensor
     return summed + bias
 
 
+def merge_kernels(kernels: Sequence[Floats], width: int) -> Floats:
+    """Zero-pad kernels [taps, in, out] to `width` taps around their centres, and join the outs."""
+    padded = []
+    for kernel in kernels:
+        before = (width - 1) // 2 - (len(kernel) - 1) // 2
+        padded.append(np.pad(kernel, [(before, width - len(kernel) - before), (0, 0), (0, 0)]))
+    return np.concatenate(padded, axis=2)
+
+
 class Convolution(nn.Module):
-    """`filters` filters for each window width, side by side in the order of the widths."""
+    """Has `filters` filters for each kernel width, concatenated in the order of `widths`."""
 
     def __init__(self, widths: Sequence[int], inputs: int, filters: int) -> None:
         super().__init__()
@@ -66,30 +75,25 @@ class Convolution(nn.Module):
         return convolve(vectors, list(self.kernels), self.bias)
 
     def rectified(self, vectors: Tensor, mask: Tensor) -> Tensor:
-        """After ReLU, and zero at padding. As one node, its folded form needs no mask."""
+        """Convolve, apply ReLU and zero the padding. Export precomputes all three as one node."""
         if torch.onnx.is_in_onnx_export():
             inputs = (vectors, mask, self.bias, *self.kernels)
             return one_node("RectifiedConvolution", self.width, *inputs)
         return self.forward(vectors).relu() * mask
 
     def pull_back(self, gradient: Tensor) -> Tensor:
-        """From a gradient at the output, which is zero at padding, to the one at the input."""
-        reach = max(map(len, self._as_arrays())) // 2
-        padded = [
-            np.pad(each, [(reach - (len(each) - 1) // 2, reach - len(each) // 2), (0, 0), (0, 0)])
-            for each in self._as_arrays()
-        ]
-        mirrored = torch.tensor(np.concatenate(padded, 2)[::-1].transpose(0, 2, 1).copy())
-        return convolve(gradient, [mirrored], torch.tensor(0 * padded[0][0, :, 0]))
+        """Backpropagate an output gradient, which must be zero at padding, to the input."""
+        # As arrays, so that tracing stores the mirrored kernel as a constant.
+        kernels = [kernel.detach().numpy() for kernel in self.kernels]
+        # Only an odd width keeps its centre when it is mirrored.
+        merged = merge_kernels(kernels, max(map(len, kernels)) | 1)
+        mirrored = torch.tensor(merged[::-1].transpose(0, 2, 1).copy())
+        return convolve(gradient, [mirrored], torch.tensor(0 * merged[0, :, 0]))
 
     def attribute(self, vectors: Tensor, gradient: Tensor) -> Tensor:
-        """Each token's part [batch, length, 1] of `gradient` · output; biases go to the centres."""
+        """Split `gradient` · output by token, as [batch, length, 1]. Biases go to the centres."""
         of_bias = (gradient * self.bias).sum(2, keepdim=True)
         parts = (vectors * self.pull_back(gradient)).sum(2, keepdim=True) + of_bias
         if torch.onnx.is_in_onnx_export():
             return one_node("TokenParts", 1, parts, vectors, gradient, self.kernels[0])
         return parts
-
-    def _as_arrays(self) -> list[Floats]:
-        """What is computed from these is a constant in a traced graph."""
-        return [kernel.detach().numpy() for kernel in self.kernels]

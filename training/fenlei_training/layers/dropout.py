@@ -1,11 +1,11 @@
-"""Dropout that is six times faster on a CPU than torch's, where drawing numbers is the cost."""
+"""Dropout that draws fewer random bits than torch's, and so is six times faster on a CPU."""
 
 import torch
 from torch import Tensor, nn
 
 
 class Dropout(nn.Module):
-    """Draws one byte for each value, so the rate is rounded down to 256ths."""
+    """Draws one random byte for each value, so the rate is rounded down to a multiple of 1/256."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()

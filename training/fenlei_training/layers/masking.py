@@ -5,12 +5,12 @@ from torch import Tensor
 
 
 def token_mask(ids: Tensor) -> Tensor:
-    """[batch, length, 1]: 1 at tokens and 0 at padding."""
+    """Return a mask [batch, length, 1] that is 1 at tokens and 0 at padding."""
     return (ids > 0).float().unsqueeze(2)
 
 
 def of_next(values: Tensor) -> Tensor:
-    """What the next position has, along axis 1; zero at the end."""
+    """Shift left along axis 1, so that each position holds the next one's value, or zero."""
     return torch.cat([values[:, 1:], values[:, :1] * 0], 1)
 
 
@@ -23,6 +23,6 @@ def masked_softmax(scores: Tensor, mask: Tensor, dim: int) -> Tensor:
 
 
 def as_weights(attribution: Tensor, mask: Tensor) -> Tensor:
-    """Scale `attribution` [batch, length, 1] to weights [batch, length] with a sum of 1."""
+    """Normalize `attribution` [batch, length, 1] to weights [batch, length] that sum to 1."""
     attribution = ((attribution + 1e-12) * mask).squeeze(2)
     return attribution / attribution.sum(1, keepdim=True)

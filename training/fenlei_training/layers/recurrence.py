@@ -12,9 +12,9 @@ from fenlei_training.layers.tracing import one_node
 
 
 class Recurrence(nn.Module):
-    """An LSTM, [batch, length, in] to [batch, length, directions * units].
+    """An LSTM that maps [batch, length, in] to [batch, length, directions * units].
 
-    What it gives at padding is undefined.
+    Its output at padding is undefined.
     """
 
     def __init__(self, inputs: int, units: int, directions: int = 2) -> None:
@@ -25,7 +25,7 @@ class Recurrence(nn.Module):
         )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        """A deep copy scatters the weights, which cuDNN would then gather again on every call."""
+        """Flatten the weights after a deep copy. Otherwise cuDNN repacks them on every call."""
         nn.Module.__setstate__(self, state)
         for cell in self.cells:
             cast(nn.LSTM, cell).flatten_parameters()
@@ -47,10 +47,10 @@ class Recurrence(nn.Module):
     def attribute(
         self, states: Tensor, mask: Tensor, gradient: Tensor, shares: Tensor | None
     ) -> Tensor:
-        """Each token's part [batch, length, 1] of `gradient` [batch, 1, width] · a summary.
+        """Split `gradient` [batch, 1, width] · pooled states by token, as [batch, length, 1].
 
-        The summary takes `shares` [batch, length, 1] of the states, or else the final ones. A
-        token answers for the change that it makes in the state, for as long as that is read.
+        Pooling weights the states by `shares` [batch, length, 1], or else takes the final ones. A
+        token gets the change it makes in the state, times the weight of the states that follow.
         """
         units, parts = self.width // len(self.cells), []
         for backward in range(len(self.cells)):
@@ -64,7 +64,7 @@ class Recurrence(nn.Module):
         return reduce(torch.add, parts)
 
     def final_states(self, states: Tensor, mask: Tensor, lengths: Tensor) -> Tensor:
-        """Each direction's state once it has read the whole text: [batch, directions * units]."""
+        """Return each direction's state after the whole text, as [batch, directions * units]."""
         positions = mask.cumsum(1)
         is_last = (positions + 1 > lengths.float()[:, None, None]).float() * mask
         is_first = (2 - positions > 0).float() * mask

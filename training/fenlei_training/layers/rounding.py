@@ -1,4 +1,4 @@
-"""Rounds a table so that the weights file can hold each value in one byte."""
+"""Quantizes a table to int8 by row, so that the weights file holds each value in one byte."""
 
 import numpy as np
 
@@ -6,9 +6,9 @@ from fenlei.inference.engine import Floats
 
 
 def row_steps(table: Floats) -> Floats:
-    """For each row, the smallest power of two of which it holds at most 127."""
+    """Return each row's scale: the smallest power of two that brings its values within ±127."""
     largest = np.abs(table).max(1, keepdims=True)
-    # Half width, to which every weight is rounded, has no smaller step.
+    # Every weight is stored as float16, whose smallest positive value is 2**-24.
     steps: Floats = np.exp2(np.ceil(np.log2((largest / 127).clip(2.0**-24)))).astype(np.float32)
     return steps
 

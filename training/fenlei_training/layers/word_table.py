@@ -1,4 +1,4 @@
-"""An embedding table with two aids for training, which leave a plain table behind."""
+"""An embedding table with two aids for training. It is exported as a plain table."""
 
 import torch
 from torch import Tensor, nn
@@ -11,10 +11,10 @@ _MOST_CHARACTERS = 4
 
 
 class WordTable(nn.Module):
-    """Ids [batch, length] to vectors [batch, length, width]. Padding is all zeros.
+    """Maps ids [batch, length] to vectors [batch, length, width]. Padding maps to zeros.
 
-    While it trains, a Chinese word's vector includes a share of its characters' vectors, so that
-    rare words learn from their relatives, and `perturbation` is added to the output.
+    In training, a Chinese word's vector includes a share of its characters' vectors, so that rare
+    words learn from related ones. FGM adversarial training adds `perturbation` to the output.
     """
 
     characters: Tensor
@@ -59,6 +59,6 @@ class WordTable(nn.Module):
 
     @torch.no_grad()
     def merge_characters(self) -> None:
-        """Add the characters' share into the rows, for good."""
+        """Add the characters' share to each word's row permanently."""
         self.weight.copy_(self._compose(torch.arange(len(self.weight), device=self.weight.device)))
         self.character_share = 0.0

@@ -1,4 +1,4 @@
-"""The word tables that training starts from."""
+"""Builds the embedding tables that training starts from."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -17,15 +17,15 @@ from fenlei_training.settings import Settings, VectorMethod
 
 logger = logging.getLogger(__name__)
 
-# A file, or the name of a method.
+# A source is a vector file or the name of a method, such as "skip-gram".
 Source = Path | str
-# Next to the vectors that were found, those of missing words start this small.
+# Missing words start with this fraction of the known vectors' standard deviation.
 _MISSING_SPREAD = 0.2
 _RANDOM_SPREAD = 0.1
 
 
 def choose_sources(given: Sequence[str], settings: Settings) -> list[Source]:
-    """One source for each table, or several to join in a network's only table."""
+    """Return one source for each table, or several to concatenate if there is only one table."""
     sources: list[Source] = [
         each if each in get_args(VectorMethod) else Path(each) for each in given
     ]
@@ -92,7 +92,7 @@ def _fill_table(
 
 
 def _fill_pieces(table: Floats, rows: list[int], vocabulary: Vocabulary) -> None:
-    """A piece starts as the mean of the words that hold it."""
+    """Initialize each character n-gram as the mean of the words that contain it."""
     holders: dict[str, list[int]] = {each: [] for each in vocabulary.words if is_piece(each)}
     for row in rows if holders else ():
         for piece in holders.keys() & pieces_of(vocabulary.words[row]):

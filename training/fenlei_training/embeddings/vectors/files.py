@@ -1,7 +1,7 @@
-"""Reads word vectors a row at a time, so that a file's size does not decide the memory it takes.
+"""Reads word vectors one row at a time, so that memory use does not depend on the file's size.
 
-Gensim's reader holds every row, or stops before a training word that is rare in the file, and it
-lets NaN and one-value rows through.
+Gensim's reader either keeps every row or stops before the training words that are rare in the
+file. It also accepts NaN and rows with a single value.
 """
 
 import codecs
@@ -22,16 +22,16 @@ from fenlei.tokenizer.normalizing import normalize
 
 _LONGEST_ROW = 2**20
 _LONGEST_WORD = 1000
-# Half-width weights cannot hold more.
+# Weights are stored as float16, which cannot hold much more.
 _LARGEST_VALUE = 60_000
-# A pickle, a fastText model, a zip file and a NumPy array.
+# The magic numbers of a pickle, a fastText model, a zip file and a NumPy array.
 _OTHER_FORMATS = re.compile(rb"\x80[\x02-\x05]|\xba\x16\x4f\x2f|PK\x03\x04|\x93NUMPY")
 _HEADER = re.compile(rb"\s*([0-9]{1,12})\s+([0-9]{1,4})\s*")
 _has_control_bytes = re.compile(rb"[\0-\x08\x0e-\x1f]").search
 _is_number = re.compile(rb"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?").fullmatch
 _FORMATS = "Give vectors in word2vec text or binary, GloVe or fastText .vec form."
 
-# The row's place for a message, its word, and its values as text or as floats.
+# A row's location (for error messages), its word, and its values as text or as floats.
 _Row = tuple[str, bytes, list[bytes] | Floats]
 
 
@@ -105,11 +105,11 @@ def _read_rows(file: BufferedIOBase, where: str) -> Iterator[_Row]:
 
 def _read_text(lines: Iterator[tuple[int, bytes]], width: int, where: str) -> Iterator[_Row]:
     for number, line in lines:
-        # As bytes, so that a no-break space stays inside its word.
+        # Split as bytes, so that a no-break space stays inside its word.
         if not (fields := line.split()):
             continue
         extra = len(fields) - width
-        starts_blank = line[:1].isspace()  # The word is a space, as some files have it.
+        starts_blank = line[:1].isspace()  # Some files have a vector for the space character.
         if extra < 1 - starts_blank or (extra > 1 and _is_number(fields[extra - 1])):
             raise DataError(
                 f"Line {number} of {where} has {len(fields) - 1} values, not {width}. "

@@ -7,7 +7,7 @@ from fenlei.tokenizer.vocabulary import Vocabulary
 from fenlei_training.data.vocabulary import spell_words
 from fenlei_training.settings import Settings
 
-# Small sets are read up to ten times, large ones until about this many tokens have passed.
+# Small sets get up to ten epochs. Large ones stop after about this many tokens.
 _TOKENS_TO_READ = 2_500_000
 # CBOW makes one update for a token where skip-gram makes several, so it gets more passes.
 _CBOW_PASSES = 4
@@ -18,7 +18,7 @@ _LONGEST_SENTENCE = 10_000
 def learn_vectors(
     texts: list[list[int]], vocabulary: Vocabulary, method: str, settings: Settings, seed: int
 ) -> dict[str, Floats]:
-    """Chinese is read twice, by word and by character, since a model meets it both ways."""
+    """Train word2vec. Chinese is given both by word and by character, as a model reads both."""
     spellings = spell_words(vocabulary)
     spelled = ([each for word in ids for each in spellings.get(word, [word])] for ids in texts)
     sentences = [
@@ -35,6 +35,6 @@ def learn_vectors(
         min_count=1,
         epochs=settings.vector_epochs or passes * (_CBOW_PASSES if method == "cbow" else 1),
         seed=seed,
-        workers=1,  # With more, the same seed would give other vectors.
+        workers=1,  # With more workers, a seed would not reproduce the vectors.
     ).wv
     return dict(zip(learned.index_to_key, learned.vectors, strict=True))

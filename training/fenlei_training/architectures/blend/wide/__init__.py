@@ -1,1 +1,1 @@
-"""The linear part of `blend`: weights for words, runs of characters and pairs."""
+"""The linear ("wide") part of `blend`: weights for words, character n-grams and bigrams."""

@@ -1,4 +1,4 @@
-"""TF-IDF features that can all be read off a text's ids, so that a graph needs only look-ups."""
+"""TF-IDF features that depend only on a text's ids, so that the graph needs only lookups."""
 
 from itertools import chain, pairwise
 from typing import NamedTuple, TypeAlias
@@ -16,15 +16,15 @@ from fenlei_training.data.vocabulary import spell_words
 Ints = NDArray[np.int64]
 Matrix: TypeAlias = sparse.csr_array
 
-# A word has about fifteen runs of letters, which must not drown the word itself.
-_RUN_WEIGHT = 0.35
+# A word has about fifteen character n-grams, which must not outweigh the word itself.
+_NGRAM_WEIGHT = 0.35
 _PAIR_WEIGHT = 0.8
-# Bounds the memory of training: features times labels.
+# Limits features times labels, which bounds the memory that training needs.
 _MOST_WEIGHTS = 20_000_000
 
 
 class Bags(NamedTuple):
-    """Each text's counts of ids and of pairs, weighted as the graph weighs them."""
+    """Each text's counts of ids and of bigrams, normalized as the graph normalizes them."""
 
     ids: Matrix
     pairs: Matrix
@@ -33,12 +33,12 @@ class Bags(NamedTuple):
 class _Windows(NamedTuple):
     ids: Ints
     pair_keys: Ints
-    starts: Ints  # Of each window in `ids`, and the last one's end
+    starts: Ints  # Where each window starts in `ids`, and then where the last one ends.
     means: Matrix  # [texts, windows]: multiplying by it averages each text's windows
 
 
 class Features:
-    """A pair is two neighbours: two words, or in Chinese the two characters where words meet."""
+    """A "pair" is a bigram: two adjacent words or, in Chinese, two adjacent characters."""
 
     def __init__(
         self, vocabulary: Vocabulary, texts: list[list[int]], window: int, label_count: int
@@ -71,14 +71,14 @@ class Features:
         finder = CountVectorizer(analyzer=_features_of, dtype=np.float32)
         finder.fit(vocabulary.words[word] for word in seen)
         own = Matrix(finder.transform(vocabulary.words))
-        is_run = np.char.startswith(finder.get_feature_names_out().astype(str), "r")
-        scales = np.where(is_run, _RUN_WEIGHT, 1) * _idf(_uses(counts @ own), len(texts))
+        is_ngram = np.char.startswith(finder.get_feature_names_out().astype(str), "r")
+        scales = np.where(is_ngram, _NGRAM_WEIGHT, 1) * _idf(_uses(counts @ own), len(texts))
         # [ids, features]; the pairs' features come last.
         self.of_ids = sparse.hstack(
             [own * scales, inner_pairs * self.pair_scales], "csr", np.float32
         )
         self.id_scales = _idf(uses, len(texts))
-        # What each id adds to the square of a window's norm.
+        # An id's energy is what it adds to the squared norm of a window's features.
         self.energies = (
             self.of_ids.power(2).sum(1) + np.float32(_PAIR_WEIGHT * self.id_scales.max()) ** 2 / 2
         )
@@ -91,7 +91,7 @@ class Features:
         return Bags(means @ ids, means @ self._count_pairs(windows.pair_keys, windows.starts))
 
     def expand(self, bags: Bags) -> Matrix:
-        """[texts, features]"""
+        """Return the full feature matrix, as [texts, features]."""
         others = Matrix((bags.ids.shape[0], self.of_ids.shape[1] - len(self.pair_keys)))
         pairs = sparse.hstack([others, bags.pairs * self.pair_scales], "csr", np.float32)
         expanded = bags.ids @ self.of_ids + pairs
@@ -99,7 +99,7 @@ class Features:
         return expanded
 
     def per_id_and_pair(self, weights: Floats) -> tuple[Floats, Floats]:
-        """From weights [features, labels] to those of each id and of each pair."""
+        """Convert weights [features, labels] into weights for each id and for each pair."""
         return self.of_ids @ weights, weights[-len(self.pair_keys) :] * self.pair_scales[:, None]
 
     def _split(self, texts: list[list[int]]) -> _Windows:
@@ -120,7 +120,7 @@ class Features:
 
 
 def _features_of(entry: str) -> list[str]:
-    """Their first letter is their kind: word, character or run of letters."""
+    """Return an entry's features, prefixed by kind: w (word), c (character) or r (n-gram)."""
     if is_piece(entry):
         return [f"r{entry[1:4]}", f"r{entry[1:5]}", *[f"r{entry[2:5]}"] * (entry[4] == " ")]
     if entry.startswith("<") and len(entry) > 1:
@@ -144,7 +144,7 @@ def _count(columns: Ints, starts: Ints, width: int, kept: NDArray[np.bool] | Non
 
 
 def _uses(counts: Matrix) -> Ints:
-    """In how many rows each column is used."""
+    """Return each column's document frequency."""
     return np.bincount(counts.indices, minlength=counts.shape[1])
 
 

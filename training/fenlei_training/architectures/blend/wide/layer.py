@@ -1,4 +1,4 @@
-"""The wide part as a layer of look-ups."""
+"""The wide part as a torch layer made of table lookups."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from fenlei_training.architectures.blend.wide.linear import Linear
 from fenlei_training.layers.masking import of_next, of_previous, token_mask
 from fenlei_training.layers.rounding import round_rows
 
-# Pairs are found by a hash. With this many slots for each, about one in nine loses its slot.
+# Pairs are kept in a hash table. With this many slots each, collisions drop about one in nine.
 _SLOTS_A_PAIR = 4
 _HASH_FACTOR = 1_000_003
 _MOST_PAIR_WEIGHTS = 2_000_000
@@ -41,11 +41,11 @@ class Wide(nn.Module):
         super().__init__()
         size = len(features.heads)
         most_pairs = min(most_pairs, _MOST_PAIR_WEIGHTS // len(linear.bias))
-        # A pair that was seen once is unlikely to be met again.
+        # Keep the pairs that matter most. One that was seen once is unlikely to occur again.
         worth = np.abs(linear.pairs).max(1) * features.pair_uses
         kept = (-worth).argsort(kind="stable")[: min(most_pairs, np.count_nonzero(worth))]
         tails, heads = np.divmod(features.pair_keys[kept], size)
-        # With more slots than ids, a slot and its pair's first id tell the second.
+        # With more slots than ids, a slot and the pair's first id determine its second id.
         slot_count = max(size, _SLOTS_A_PAIR * len(kept)) | 1
         slots, winners = np.unique((tails * _HASH_FACTOR + heads) % slot_count, return_index=True)
         rows: Ints = np.zeros(slot_count, np.int64)
@@ -54,7 +54,7 @@ class Wide(nn.Module):
             "ids": round_rows(linear.ids * (np.arange(size) > 0)[:, None]),
             "pairs": round_rows(np.vstack([0 * linear.bias, linear.pairs[kept[winners]]])),
             "bias": linear.bias,
-            # A hundredth keeps them within what half width can hold.
+            # Dividing by 100 keeps these within the range of float16.
             "energies": (features.energies / 100).astype(np.float32),
             "heads": features.heads,
             "tails": features.tails,
@@ -80,7 +80,7 @@ class Wide(nn.Module):
 
 
 def attribute_terms(terms: Terms, direction: Tensor) -> Tensor:
-    """[batch, length, 1]. A pair's term is shared by its two tokens."""
+    """Return each token's attribution [batch, length, 1]. A pair's term is split in half."""
     toward = (direction * terms.scale).unsqueeze(2)
     of_pairs = terms.with_next @ toward
     passed_on = of_pairs * token_mask(terms.following) / 2

@@ -1,4 +1,4 @@
-"""Linear classifiers that err differently, each as weights for ids and for pairs."""
+"""Linear classifiers with complementary errors, each expressed as weights for ids and pairs."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -21,7 +21,7 @@ _NAMES_SCALE = 4
 
 # Weights [features, classes] and biases.
 Fit = tuple[Floats, Floats]
-# Fits one class a row, given each row's class and weight.
+# Fits a single-label classifier, given each row's class and sample weight.
 Fitter = Callable[[Ints, NDArray[np.float64]], Fit]
 
 
@@ -37,7 +37,7 @@ class Linear(NamedTuple):
 
 
 def fit_for_task(fit: Fitter, task: Task, rows: Sequence[Positions], width: int) -> Fit:
-    """With several labels a text, each label is fitted against the rows that lack it."""
+    """Call `fit` once or, for a multi-label task, once for each label (one versus rest)."""
     weights = task.weights.double().numpy()
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         if not isinstance(task, MultiLabel):
@@ -55,7 +55,7 @@ def fit_for_task(fit: Fitter, task: Task, rows: Sequence[Positions], width: int)
 
 
 def one_row_a_label(model: LinearSVC | LogisticRegression) -> Fit:
-    """With two labels, scikit-learn has only one margin."""
+    """Return weights for every label. For two labels, scikit-learn stores only one set."""
     weights, bias = model.coef_.T.astype(np.float32), model.intercept_.astype(np.float32)
     if len(bias) == 1:
         return np.hstack([-weights, weights]) / 2, np.hstack([-bias, bias]) / 2
@@ -63,7 +63,7 @@ def one_row_a_label(model: LinearSVC | LogisticRegression) -> Fit:
 
 
 class Linears:
-    """Fits each kind on the same rows."""
+    """Fits each kind of linear classifier on the same rows."""
 
     def __init__(
         self, features: Features, texts: list[list[int]], labels: Sequence[Positions], task: Task
@@ -82,7 +82,7 @@ class Linears:
         return self._on_features(fit)
 
     def svm(self, cost: float, seed: int) -> Linear:
-        """On features scaled by how much they tell labels apart, after Wang and Manning (2012)."""
+        """Fit an NB-SVM (Wang and Manning, 2012): features are scaled by naive Bayes log-odds."""
 
         def fit(classes: Ints, weights: NDArray[np.float64]) -> Fit:
             scales = np.sqrt(self._log_odds(classes).max(1) + 1e-3)
@@ -96,7 +96,7 @@ class Linears:
         return self._on_features(fit)
 
     def on_vectors(self, vectors: Floats) -> Linear:
-        """On each text's mean word vector, which reaches words that training never saw."""
+        """Fit a logistic regression on mean word vectors, which generalizes to unseen words."""
         vectors, means = self._mean_vectors(vectors)
 
         def fit(classes: Ints, weights: NDArray[np.float64]) -> Fit:
@@ -107,7 +107,7 @@ class Linears:
         return Linear(vectors @ weights, 0 * bias[None], bias)
 
     def on_names(self, vectors: Floats, names: dict[int, list[int]]) -> Linear:
-        """How near a text's mean word vector is to each label's name. It needs no row at all."""
+        """Score a text by its similarity to each label's name. This is zero-shot."""
         named = np.array([vectors[ids].mean(0) for ids in names.values()])
         named -= named.mean(0)
         named /= np.linalg.norm(named, axis=1, keepdims=True) + 1e-9
@@ -117,7 +117,7 @@ class Linears:
         return Linear(vectors @ weights, 0 * weights[:1], -means.mean(0) @ weights)
 
     def _mean_vectors(self, vectors: Floats) -> tuple[Floats, Floats]:
-        """The vectors, scaled so that the texts' means have about unit length, and those means."""
+        """Return the vectors and each text's mean vector, scaled so that means have norm near 1."""
         vectors = vectors * self.features.id_scales[:, None]
         means = self._bags.ids @ vectors
         scale = 1 / np.linalg.norm(means, axis=1).mean()
@@ -128,7 +128,7 @@ class Linears:
         return Linear(*self.features.per_id_and_pair(weights), bias)
 
     def _log_odds(self, classes: Ints) -> Floats:
-        """Naive Bayes, smoothed by each class's size so that a rare feature favours none."""
+        """Return naive Bayes log-odds, scaled by class size so a rare feature favours no class."""
         members = Matrix((np.ones(len(classes), np.float32), (classes, range(len(classes)))))
         sums = (members @ self._expanded).toarray().T
         odds: Floats = np.log(sums * (sums.sum() / len(sums.T) / sums.sum(0)) + _BAYES_SMOOTHING)
