@@ -46,7 +46,7 @@ def test_the_readme_leads_from_a_table_to_a_served_model(tmp_path):
     for page in (PAGES[0], ROOT / "docs/commands.md"):
         for code in (code for kind, code in blocks(page) if kind == "python"):
             done = run("-c", code, program=[sys.executable], cwd=tmp_path)
-            assert done.stdout.startswith("delivery "), done.stderr
+            assert done.stdout.split()[:1] == ["delivery"], done.stderr
     (tmp_path / "models/from-notebook").rename(tmp_path / "from-notebook")
     with serving(cwd=tmp_path) as server:
         reply = server.ask("/classify", text="酸菜鱼很好吃")
