@@ -12,13 +12,12 @@ from benchmarks.helpers.bench import Bench
 from benchmarks.speed.files import large_files
 from benchmarks.speed.footprint import footprint
 from benchmarks.speed.http import against_servers
-from benchmarks.speed.python import against_usual, blend_against_peers, by_length
+from benchmarks.speed.python import against_usual, by_length
 from benchmarks.speed.training import against_plain_loop
 
 PARTS = {
     "python": against_usual,
     "http": against_servers,
-    "blend": blend_against_peers,
     "length": by_length,
     "files": large_files,
     "training": against_plain_loop,

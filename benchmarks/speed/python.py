@@ -1,9 +1,9 @@
-"""Speed in Python: against the usual recipe, against fastText and the SVM, and by length."""
+"""Speed in Python: against the usual recipe, and by length."""
 
 from functools import partial
 from pathlib import Path
 
-from benchmarks.helpers.bench import HEADLINES, Bench, print_table, read
+from benchmarks.helpers.bench import HEADLINES, Bench, print_table
 from benchmarks.helpers.timing import alternate, time_python
 from benchmarks.peers.usual_recipe import UsualClassifier
 from fenlei import Classifier
@@ -11,7 +11,6 @@ from fenlei import Classifier
 ARCHITECTURES = ("textcnn", "mwmpcnn", "cnnsvm", "iablstm", "dac-rnn", "at-doucnn")
 # Each data set, and its batch sizes. A thousand padded articles would not fit the usual recipe.
 WORKLOADS = {HEADLINES: (1, 32, 1000), "clinc150": (1, 32, 1000), "cnews": (1, 32), "imdb": (1, 32)}
-_BLEND_SET = "csl_titles"
 
 
 def _rates(
@@ -91,31 +90,4 @@ def by_length(bench: Bench) -> None:
                 ),
             ]
         )
-    print_table(*table)
-
-
-def _blend_and_peers(data: Path, cache: Path, rounds: int) -> dict[str, float]:
-    from benchmarks.peers.contestants import CONTESTANTS
-
-    timers = {}
-    for name in ("blend", "fasttext", "svm"):
-        if not (folder := cache / f"{name}_{_BLEND_SET}_all").exists():
-            folder.mkdir(parents=True)
-            CONTESTANTS[name].train(read(data, _BLEND_SET, "train"), folder)
-        timers[name] = partial(
-            time_python, CONTESTANTS[name].load(folder), read(data, _BLEND_SET, "test").texts, 32
-        )
-    timed = alternate(list(timers.values()), 3 * rounds)
-    return {name: each["rate"] for name, each in zip(timers, timed, strict=True)}
-
-
-def blend_against_peers(bench: Bench) -> None:
-    rates = bench.elsewhere.submit(_blend_and_peers, bench.data, bench.cache, bench.rounds).result()
-    table = [
-        [f"{_BLEND_SET}, batches of 32", "texts/s", "`blend` is ahead"],
-        ["`blend`", f"{rates['blend']:,.0f}", ""],
-    ]
-    for name, shown in {"fasttext": "fastText behind jieba", "svm": "TF-IDF and SVM"}.items():
-        ratio = bench.ratios[f"blend in Python, against {shown}"] = rates["blend"] / rates[name]
-        table.append([shown, f"{rates[name]:,.0f}", f"{ratio:.1f}×"])
     print_table(*table)
