@@ -4,30 +4,26 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
-from itertools import chain
 from pathlib import Path
 
 from fenlei.classifier import Classifier
 from fenlei.errors import listed
-from fenlei.evaluation.metrics import labels_of
 from fenlei.prediction.workers import map_in_order
 from fenlei.progress import track
-from fenlei.results import AttentionResult
+from fenlei.results import AttentionResult, MultiResult
 from fenlei.tables.columns import Columns
-from fenlei.tables.excel.copying import copy_with_columns, is_xlsx
-from fenlei.tables.excel.writing import Cells
 from fenlei.tables.files import STANDARD_INPUT
 from fenlei.tables.labelled import join_text
 from fenlei.tables.reading import open_table
-from fenlei.tables.table import Row, Table, Typed, typed
-from fenlei.tables.writing import open_output, write_table
+from fenlei.tables.table import Cells, Row, Table, typed
+from fenlei.tables.writing import write_with_columns
 
 logger = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE, _CHARACTERS_AT_ONCE = 4096, 200_000
 _DECIDING_WORDS = 5
-# A word that pushed less than this share of the strongest did not decide.
-_FAINTEST = 0.15
+# A word is listed only if it contributes more than this share of what the strongest word does.
+_MIN_SHARE = 0.15
 
 
 def predict_file(
@@ -40,12 +36,8 @@ def predict_file(
     cores: int,
 ) -> None:
     counts: Counter[bool] = Counter()
-    added = [
-        "label",
-        "score",
-        *["labels"] * (model.manifest.task == "multi-label"),
-        *["words"] * explain,
-    ]
+    is_multi = model.manifest.task == "multi-label"
+    added = ["label", "score", *["labels"] * is_multi, *["words"] * explain]
     work = partial(_new_cells, explain=explain, min_score=min_score)
     with open_table(source, columns, may_be_plain=True) as table:
         is_plain = source == STANDARD_INPUT
@@ -58,39 +50,30 @@ def predict_file(
         names = _unused_names(added, table.header, has_truth)
 
         def predicted() -> Iterator[tuple[Row, Cells]]:
-            for rows, new in map_in_order(work, model, _in_parts(table, text_at), cores):
+            for rows, new in map_in_order(work, model, _in_chunks(table, text_at), cores):
                 counts.update(label is None for label in new[0])
                 yield from zip(rows, zip(*new, strict=True), strict=True)
 
         rows = track(predicted(), "Classifying", table.about_rows)
-        if out and out.suffix.lower() == ".xlsx" and table.sheet and is_xlsx(source):
-            header: list[tuple[int, Cells]] = (
-                [(table.header_line, names)] if table.header_line else []
-            )
-            by_line = chain(header, ((line, new) for (line, _), new in rows))
-            start = table.first_column + len(table.header)
-            with open_output(out) as file:
-                copy_with_columns(source, file, table.sheet, start, by_line)
-        else:
-            write_table(out, table.header + names, ([*cells, *new] for (_, cells), new in rows))
+        write_with_columns(out, source, table, names, rows)
     taken = listed([table.header[at] for at in text_at])
     logger.info("Classified %s rows of %s by %s", f"{counts.total():,}", table.where, taken)
     if counts[True]:
         logger.warning(
-            "%d rows got no label: no word is known, or no score is high enough", counts[True]
+            "%d rows got no label: they have no known word, or too low a score", counts[True]
         )
 
 
-def deciding_words(result: AttentionResult) -> list[str]:
-    """The strongest first."""
-    pushes: dict[str, float] = defaultdict(float)
-    for token in result.tokens:
-        pushes[token.text] += token.contribution
-    strongest = sorted(pushes.items(), key=lambda item: -item[1])[:_DECIDING_WORDS]
-    return [word for word, push in strongest if push > max(0, _FAINTEST * strongest[0][1])]
+def _deciding_words(result: AttentionResult) -> list[str]:
+    """Return the words that contribute most to the label, strongest first."""
+    sums: dict[str, float] = defaultdict(float)
+    for token in result.tokens if result.label else ():
+        sums[token.text] += token.contribution
+    strongest = sorted(sums.items(), key=lambda item: -item[1])[:_DECIDING_WORDS]
+    return [word for word, total in strongest if total > max(0, _MIN_SHARE * strongest[0][1])]
 
 
-def _in_parts(table: Table, text_at: list[int]) -> Iterator[tuple[list[Row], list[str]]]:
+def _in_chunks(table: Table, text_at: list[int]) -> Iterator[tuple[list[Row], list[str]]]:
     rows: list[Row] = []
     texts: list[str] = []
     size = 0
@@ -106,7 +89,7 @@ def _in_parts(table: Table, text_at: list[int]) -> Iterator[tuple[list[Row], lis
 
 
 def _new_cells(model: Classifier, texts: list[str], explain: bool, min_score: float) -> list[Cells]:
-    """Column by column."""
+    """Return the cells to add, as one list for each new column."""
     explained = model.attention(texts, 1, min_score) if explain else []
     results = explained or model.classify(texts, 1, min_score)
     columns: list[Cells] = [
@@ -115,20 +98,15 @@ def _new_cells(model: Classifier, texts: list[str], explain: bool, min_score: fl
     ]
     if model.manifest.task == "multi-label":
         separator = model.manifest.label_separator or ","
-        columns.append([_as_list(list(labels_of(each)), separator) for each in results])
+        labels = (each.labels for each in results if isinstance(each, MultiResult))
+        columns.append([typed(separator.join(each), each) for each in labels])
     if explain:
-        columns.append(
-            [_as_list(deciding_words(each) if each.label else [], ", ") for each in explained]
-        )
+        columns.append([typed(", ".join(each), each) for each in map(_deciding_words, explained)])
     return columns
 
 
-def _as_list(items: list[str], separator: str) -> Typed:
-    return typed(separator.join(items), items)
-
-
 def _unused_names(names: list[str], header: list[str], has_truth: bool) -> list[str]:
-    """Beside true labels, a column named `label` would later be read in their place."""
+    """Prefix names that are taken. A new `label` column must not be mistaken for true labels."""
     taken = {name.strip().lower() for name in header} | ({"label"} if has_truth else set())
     while taken.intersection(names):
         names = [f"predicted_{name}" for name in names]

@@ -18,21 +18,20 @@ _Kept = TypeVar("_Kept")
 _Made = TypeVar("_Made")
 Work = Callable[[Classifier, list[str]], _Made]
 
-# About as much work as it takes a process to start.
-_CHARACTERS_ALONE = 1_500_000
-# Each holds a copy of the model.
-_MOST_PROCESSES = 4
+# Classifying this many characters takes about as long as starting a worker process.
+_CHARACTERS_BEFORE_WORKERS = 1_500_000
+_MOST_PROCESSES = 4  # Each process holds a copy of the model.
 
 
 def map_in_order(
     work: Work[_Made], model: Classifier, jobs: Iterable[tuple[_Kept, list[str]]], cores: int
 ) -> Iterator[tuple[_Kept, _Made]]:
-    """Each job's texts go through `work`, which must be picklable. Few jobs are held at once."""
+    """Apply `work`, which must be picklable, to each job's texts, holding few jobs in memory."""
     jobs, characters = iter(jobs), 0
     for kept, texts in jobs:
         yield kept, work(model, texts)
         characters += sum(map(len, texts))
-        if characters > _CHARACTERS_ALONE and cores > 1 and model.device == "cpu":
+        if characters > _CHARACTERS_BEFORE_WORKERS and cores > 1 and model.device == "cpu":
             yield from _in_processes(work, model, jobs, min(cores, _MOST_PROCESSES))
 
 
@@ -43,16 +42,15 @@ def _in_processes(
     with ProcessPoolExecutor(count, get_context("spawn"), _start_worker) as pool:
         try:
             for kept, texts in jobs:
-                started.append(
-                    (kept, pool.submit(_work_there, work, model.folder, model.version, texts))
-                )
+                future = pool.submit(_run_in_worker, work, model.folder, model.version, texts)
+                started.append((kept, future))
                 if len(started) > 2 * count:
                     kept, future = started.popleft()
                     yield kept, future.result()
             yield from ((kept, future.result()) for kept, future in started)
         except BrokenExecutor as error:
             raise FenleiError(
-                "A helper process died, perhaps for memory. Add --threads 1."
+                "A worker process died, perhaps because memory ran out. Add --threads 1."
             ) from error
 
 
@@ -68,9 +66,9 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-def _work_there(work: Work[_Made], folder: Path, version: str, texts: list[str]) -> _Made:
+def _run_in_worker(work: Work[_Made], folder: Path, version: str, texts: list[str]) -> _Made:
     if (model := _load(folder)).version != version:
-        raise ModelError(f"The model in {quoted(folder)} was replaced meanwhile. Run this again.")
+        raise ModelError(f"The model in {quoted(folder)} changed during the run. Run this again.")
     return work(model, texts)
 
 

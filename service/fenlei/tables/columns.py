@@ -10,7 +10,7 @@ from fenlei.bundle import Manifest
 from fenlei.errors import DataError, SettingError, listed, quoted
 from fenlei.tokenizer.normalizing import normalize
 
-# Patterns for whole names, in the form that `_plain` gives. An earlier one wins over a later one.
+# These patterns match whole names, as `_plain` returns them. An earlier pattern wins.
 _TEXT_NAMES = (
     "text|文本",
     "texts|review|reviewtext|content|sentence|comment|message|body|question|query|utterance"
@@ -30,13 +30,13 @@ _LABEL_NAMES = (
 _NAMES = {"text": _TEXT_NAMES, "label": _LABEL_NAMES}
 _LONGEST_NAME = 1000
 
-# A model has one name for its label column. The names of several are joined by this.
+# A manifest stores one label column name, so the names of several columns are joined by this.
 LABEL_COLUMN_JOINER = "\t"
 
 
 @lru_cache(maxsize=1024)
 def _plain(name: str) -> str:
-    """A column's name without case, width, script, spaces and underscores."""
+    """Normalise a column name's case, width and script, and drop its spaces and underscores."""
     normalized, _ = normalize(name)
     return "".join(
         each for each in normalized if unicodedata.category(each)[0] not in "ZC" and each != "_"
@@ -44,7 +44,7 @@ def _plain(name: str) -> str:
 
 
 def _rank(name: str, role: str) -> int | None:
-    """Which of the usual names this is. A sentence that ends in "label" is none."""
+    """Return the position of the usual name that this matches. A sentence matches none."""
     if len(name) > _LONGEST_NAME or len(name.split()) > 2:
         return None
     plain = _plain(name).replace("-", "")
@@ -53,10 +53,10 @@ def _rank(name: str, role: str) -> int | None:
 
 @dataclass(frozen=True)
 class Columns:
-    """How to read a table: as the user says, else as the model or the training file has it."""
+    """Says how to read a table. The user's options override what a model remembers."""
 
     text: Sequence[str] = ()
-    # Several columns are one for each label, holding 0 or 1.
+    # If several columns are named, each stands for one label and holds 0 or 1.
     label: str | Sequence[str] | None = None
     separator: str | None = None
     is_single: bool = False
@@ -96,7 +96,7 @@ class Columns:
         return _has_column(header, "text", (*self.text, *self.remembered_text))
 
     def has_label_column(self, header: Sequence[str]) -> bool:
-        """Whether a column has a usual name for labels, or one that was given or remembered."""
+        """Tell whether a column has a usual, given or remembered name for labels."""
         return _has_column(header, "label", (*self.named_labels, *self._remembered_labels))
 
     def find_text(self, header: Sequence[str], where: str) -> list[int]:
@@ -105,7 +105,7 @@ class Columns:
         if named := self.text or (remembered if len(remembered) > 1 else ()):
             return [_find_named(name, header, where, "text") for name in named]
         taken = [_find_named(name, header, where, "label") for name in self.named_labels]
-        return _find_unasked(header, where, "text", remembered, taken)
+        return _find_unnamed(header, where, "text", remembered, taken)
 
     def find_labels(self, header: Sequence[str], where: str, text_at: list[int]) -> list[int]:
         if named := self.named_labels:
@@ -117,11 +117,11 @@ class Columns:
             if (prefixed := re.fullmatch("(.+)labels?", name))
             and (f"{prefixed[1]}score" in plain or name.startswith("predicted"))
         ]
-        return _find_unasked(header, where, "label", self._remembered_labels, text_at + predictions)
+        return _find_unnamed(header, where, "label", self._remembered_labels, text_at + predictions)
 
 
 def score_beside(header: Sequence[str], label_at: int) -> int | None:
-    """Where `score` is, if it follows `label` as it does in the output of `predict`."""
+    """Return the position of `score` if it follows `label`, as in the output of `predict`."""
     names = list(map(_plain, header[label_at : label_at + 2]))
     return label_at + 1 if names == ["label", "score"] else None
 
@@ -135,7 +135,7 @@ def _has_column(header: Sequence[str], role: str, given: Sequence[str]) -> bool:
     )
 
 
-def _find_unasked(
+def _find_unnamed(
     header: Sequence[str], where: str, role: str, remembered: Sequence[str], taken: list[int]
 ) -> list[int]:
     free = {at: name for at, name in enumerate(header) if at not in taken}

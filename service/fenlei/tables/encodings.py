@@ -21,10 +21,10 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _DETECTED = ("UTF-8", "gb18030", "Big5", "windows-1252")
-# What Windows saves under these names has more characters than Python's codecs of that name.
+# Under these names, Windows saves more characters than Python's codecs of the same name decode.
 _SUPERSETS = {"gbk": "gb18030", "gb2312": "gb18030", "big5": "cp950"}
 _SAMPLE_BYTES = 2**21
-# A character in UTF-8, or a run of characters in GBK or Big5.
+# This finds a character in UTF-8, or a run of characters in GBK or Big5.
 _find_multi_byte = re.compile(
     rb"[\xc2\xc3][\x80-\xbf]|[\xe2-\xef][\x80-\xbf]{2}|[\xb0-\xfe]{4}|(?:[\xa4-\xf9][@-\xfe]){4}"
 ).search
@@ -40,7 +40,7 @@ def marked_encoding(start: bytes) -> str | None:
 
 
 def choose_encoding(pieces: Iterable[bytes], declared: str | None, where: str) -> str:
-    """`pieces` are the file's bytes in order. A byte-order mark outranks `declared`."""
+    """`pieces` are the file's bytes in order. A byte-order mark overrides `declared`."""
     pieces = iter(pieces)
     first = next(pieces, b"")
     name = marked_encoding(first) or declared or _detect(first, pieces, where)
@@ -77,7 +77,7 @@ def _detect(first: bytes, others: Iterable[bytes], where: str) -> str:
 
 
 def error_handler(encoding: str) -> str:
-    """Strict, except that Python lacks the byte that Windows writes for a euro sign in GBK."""
+    """Decode strictly, but accept the byte that Windows writes for a euro sign in GBK."""
     return "gbk-euro" if encoding == "gb18030" else "strict"
 
 

@@ -6,7 +6,7 @@ import sys
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import IO
@@ -17,6 +17,13 @@ from fenlei.tables.limits import MOST_BYTES, MOST_CELL_CHARACTERS, cell_too_long
 
 _CHUNK_BYTES = 2**20
 STANDARD_INPUT = Path("-")
+
+
+def needs_files_extra(where: str) -> DataError:
+    return DataError(
+        f"{where} needs the extra `files`. In fenlei's source folder, run: "
+        'pip install -c constraints.txt ".[files]"; or use CSV.'
+    )
 
 
 def name_of(path: Path) -> str:
@@ -38,29 +45,27 @@ def open_unpacked(path: Path) -> Iterator[io.BufferedIOBase]:
 
 @contextmanager
 def open_rewindable(path: Path) -> Iterator[IO[bytes]]:
-    """What is gzipped, or comes through a pipe, is first written to a temporary file."""
-    with open_unpacked(path) as file:
-        is_plain = path != STANDARD_INPUT and path.is_file() and not isinstance(file, gzip.GzipFile)
-        copy = path.open("rb") if is_plain else tempfile.TemporaryFile()  # noqa: SIM115
-        try:
-            while not is_plain and copy.tell() <= MOST_BYTES and (chunk := file.read(_CHUNK_BYTES)):
-                copy.write(chunk)
-        except BaseException:
-            copy.close()
-            raise
-    with copy:
+    """Open a file for reading more than once. A gzipped file or a pipe is copied to do so."""
+    with ExitStack() as stack:
+        with open_unpacked(path) as file:
+            if path != STANDARD_INPUT and path.is_file() and not isinstance(file, gzip.GzipFile):
+                copy: IO[bytes] = stack.enter_context(path.open("rb"))
+            else:
+                copy = stack.enter_context(tempfile.TemporaryFile())
+                while copy.tell() <= MOST_BYTES and (chunk := file.read(_CHUNK_BYTES)):
+                    copy.write(chunk)
         check_bytes(copy.seek(0, io.SEEK_END), name_of(path))
         copy.seek(0)
         yield copy
 
 
 class Lines:
-    """A file's lines with their ends, read from the start each time, and never held whole."""
+    """Streams a file's lines with their line endings. Each iteration starts from the top."""
 
     def __init__(self, file: IO[bytes], where: str, encoding: str | None = None) -> None:
         self.where, self._file = where, file
         file.seek(0)
-        self.about = sum(each.count(b"\n") for each in iter(partial(file.read, _CHUNK_BYTES), b""))
+        self.count = sum(each.count(b"\n") for each in iter(partial(file.read, _CHUNK_BYTES), b""))
         file.seek(0)
         chunks = iter(lambda: file.read(_CHUNK_BYTES) + file.readline(_CHUNK_BYTES), b"")
         self._encoding = choose_encoding(chunks, encoding, where)
@@ -72,7 +77,7 @@ class Lines:
             yield line
 
     def in_parts(self, most: int) -> Iterator[str]:
-        """A line of more than `most` characters comes in several parts."""
+        """Yield the lines, splitting any that has more than `most` characters into parts."""
         return decode_lines(self._file, self._encoding, most, self.where)
 
 

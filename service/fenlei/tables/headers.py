@@ -1,4 +1,4 @@
-"""Finds a table's header among its first rows, or that it has none."""
+"""Finds a table's header among its first rows, or finds that it has none."""
 
 import logging
 import re
@@ -8,7 +8,7 @@ from statistics import median_high
 
 from fenlei.errors import DataError, listed
 from fenlei.tables.columns import Columns
-from fenlei.tables.table import Row
+from fenlei.tables.table import ErrorCell, Row
 
 logger = logging.getLogger(__name__)
 
@@ -19,13 +19,13 @@ _MOST_WIDE_TITLES = 3
 _find_words = re.compile(r"[\u3400-\u9fff]|[^\s\u3400-\u9fff]+").findall
 _find_digit = re.compile(r"\d").search
 
-# A table's first rows, less the empty ones, as each possible separator splits them.
+# This maps each possible separator to the first rows as it splits them, without the empty rows.
 Samples = dict[str, list[Row]]
 
 
 @dataclass(frozen=True)
 class Layout:
-    """`line` is the header's, or the first row's if the `names` are not from the file."""
+    """`line` is where the header is. Without a header, it is where the first row is."""
 
     separator: str
     line: int
@@ -55,7 +55,7 @@ def find_layout(samples: Samples, columns: Columns, where: str) -> Layout:
     # A first row such as "why is that,question" is data, though "question" is a usual name.
     if not (header and _is_certain(header.names, columns)):
         if header and count_filled(header.names) == 1 and any(map(_is_wide, samples.values())):
-            header = None  # A title such as "Feedback" is no full row.
+            header = None  # A title such as "Feedback" is not a header.
         pairs = (_as_texts_and_labels(*each, columns) for each in samples.items())
         header = next(filter(None, pairs), header)
     layout = header or _first_full_row(samples, columns, where)
@@ -67,7 +67,7 @@ def find_layout(samples: Samples, columns: Columns, where: str) -> Layout:
 
 
 def find_known_header(samples: Samples, columns: Columns) -> Layout | None:
-    """The first full row that names a known column and has only titles above it."""
+    """Find the first full row that names a known column and has only titles above it."""
     candidates = sorted(
         (line, -len(cells), order, at, separator)
         for order, (separator, rows) in enumerate(samples.items())
@@ -80,7 +80,7 @@ def find_known_header(samples: Samples, columns: Columns) -> Layout | None:
         cells = rows[at][1]
         if not _has_only_titles_above(rows, at, columns):
             continue
-        # What was found is no full row, but a title such as "Feedback" above a wider header.
+        # The earlier candidate may be a title, such as "Feedback", above a wider header.
         if found is None or (
             not names_both(found.names, columns)
             and _span(found.names) < _span(cells)
@@ -113,12 +113,12 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _is_wide(rows: list[Row]) -> bool:
-    """Whether most rows fill several cells. After a comma in prose, there is a space."""
+    """Tell whether most rows fill several cells. After a comma in prose, there is a space."""
     return 2 * sum(count_filled(cells) > 1 and cells[1][:1] != " " for _, cells in rows) > len(rows)
 
 
 def _has_only_titles_above(rows: list[Row], at: int, columns: Columns) -> bool:
-    """A title is narrower than the header, or else there is a sign that it is not data."""
+    """A title is narrower than the header. A few wide rows are allowed if the header is clear."""
     (line, cells), above, below = rows[at], rows[:at], rows[at + 1 :]
     if not above:
         return True
@@ -134,7 +134,7 @@ def _has_only_titles_above(rows: list[Row], at: int, columns: Columns) -> bool:
 
 
 def _as_texts_and_labels(separator: str, rows: list[Row], columns: Columns) -> Layout | None:
-    """Two columns with no header. Labels repeat, the first included, and texts have more words."""
+    """Recognise two columns with no header: the first label recurs, and texts have more words."""
     pairs = [(line, cells[:2]) for line, cells in rows if count_filled(cells) == _span(cells) == 2]
     if 2 * len(pairs) <= len(rows):
         return None
@@ -180,7 +180,7 @@ def _first_full_row(samples: Samples, columns: Columns, where: str) -> Layout:
 
 
 def _looks_like_data(names: list[str], below: list[Row]) -> bool:
-    if names[:2] == ["0", "1"] or names[:3] == ["", "0", "1"]:  # As pandas numbers its columns.
+    if names[:2] == ["0", "1"] or names[:3] == ["", "0", "1"]:  # Pandas writes such headers.
         return False
     return any(
         name.strip() and (name == cell or (_find_digit(name) and _find_digit(cell)))
@@ -200,5 +200,5 @@ def fit_to_header(records: Iterable[Row], width: int, where: str, remedy: str) -
                 f"Line {number} of {where} has {len(cells)} cells, and the table has {width} "
                 f"columns. {remedy}"
             )
-        if "".join(cells).strip():
+        if "".join(cells).strip() or ErrorCell in map(type, cells):
             yield number, cells if len(cells) == width else (cells + [""] * width)[:width]

@@ -4,16 +4,23 @@ import ast
 import json
 import re
 import shlex
+from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from fenlei.errors import DataError, quoted
 from fenlei.tables.columns import Columns
-from fenlei.tables.joined_labels import split_labels
 from fenlei.tables.table import Typed, as_cell
 
 LabelSet = tuple[str, ...]
 
+# A Chinese keyboard types these separators at full width.
+_FULL_WIDTH = {",": "，", ";": "；", "|": "｜", "/": "／"}
+_OTHER_WIDTH = _FULL_WIDTH | {wide: narrow for narrow, wide in _FULL_WIDTH.items()}
+_LIST_MARKS = ",，;；|｜、#\n"
+# These are common inside one label too, such as "news/sport".
+_AMBIGUOUS_MARKS = "/+& "
+_is_plain_name = re.compile(r"(?=.*[^\W\d])\w(?:[\w -]*\w)?").fullmatch
 _FLAGS = {"0": False, "0.0": False, "0.": False, "false": False}
 _FLAGS |= {"1": True, "1.0": True, "1.": True, "true": True}
 _is_bracketed = re.compile(r"\s*\[(.*)\]\s*", re.DOTALL).fullmatch
@@ -27,11 +34,12 @@ _find_items = re.compile(
 def parse_label_cells(
     cells: Collection[str], columns: Columns, where: str
 ) -> tuple[dict[str, LabelSet], bool]:
-    """The labels of each different cell, and whether the cells are lists."""
+    """Return the labels of each distinct cell, and whether the cells are lists."""
     may_be_lists = () if columns.is_single else set(cells).difference(columns.known_labels)
     has_written_lists = any(_is_bracketed(cell) and _find_list_sign(cell) for cell in may_be_lists)
     parts: dict[str, list[str]] = {}
-    has_lists = False
+    has_lists, mark = False, columns.separator or ""
+    other_width = _OTHER_WIDTH.get(mark, mark)
     for cell in cells:
         if isinstance(cell, Typed) and isinstance(cell.value, list | tuple):
             parts[cell] = list(map(as_cell, cell.value))
@@ -39,13 +47,13 @@ def parse_label_cells(
         elif has_written_lists and (inside := _is_bracketed(cell)):
             parts[cell], has_lists = list(map(_unquote, _find_items(inside[1]))), True
         else:
-            parts[cell] = split_labels(cell, columns.separator) if columns.separator else [cell]
+            parts[cell] = cell.replace(other_width, mark).split(mark) if mark else [cell]
     _refuse_multi_hot([own for cell, own in parts.items() if cell.strip()], where)
     return {cell: _clean(own) for cell, own in parts.items()}, has_lists
 
 
 def _unquote(item: str) -> str:
-    """An item of a list as JSON or Python prints it."""
+    """Read one item of a list that JSON or Python printed."""
     if item[0] in "'\"":
         with suppress(ValueError, SyntaxError):
             return str(json.loads(item) if item[0] == '"' else ast.literal_eval(item))
@@ -53,7 +61,7 @@ def _unquote(item: str) -> str:
 
 
 def _clean(parts: list[str]) -> LabelSet:
-    # Half an emoji could not be saved in a model.
+    # A lone surrogate, such as half an emoji, could not be saved in a model.
     names = (part.strip().encode(errors="replace").decode() for part in parts)
     return tuple(dict.fromkeys(filter(None, names)))
 
@@ -68,8 +76,34 @@ def _refuse_multi_hot(lists: list[list[str]], where: str) -> None:
         )
 
 
+def refuse_joined(labels: Collection[str], known: Collection[str], where: str) -> None:
+    """Refuse a label that looks like several joined ones, unless the model knows it as one."""
+    alone = {*labels, *known}
+    for mark in _LIST_MARKS + _AMBIGUOUS_MARKS:
+        split = {
+            label: label.split(mark) for label in labels if mark in label and label not in known
+        }
+        uses = Counter(
+            part for parts in split.values() for part in {each.strip() for each in parts}
+        )
+        for label, parts in split.items():
+            names = [name for name in map(str.strip, parts) if name]
+            if mark in _AMBIGUOUS_MARKS:
+                is_joined = alone.issuperset(names)
+            else:
+                recurs = any(name in alone or uses[name] > 1 for name in names)
+                is_numbers = all(map(str.isdigit, names)) and not alone.issuperset(names)
+                is_joined = not is_numbers and (recurs or all(map(_is_plain_name, parts)))
+            if is_joined and len(names) > 1:
+                raise DataError(
+                    f"The label {quoted(label)} in {where} looks like several. If a text can have "
+                    f"several, add --label-separator {quoted(mark)}; if it is one label, add "
+                    "--single-label."
+                )
+
+
 def labels_from_flags(flags: Sequence[str], names: list[str], line: int, where: str) -> LabelSet:
-    """The names of the columns that hold 1. An empty cell counts as 0."""
+    """Return the names of the columns that hold 1. An empty cell counts as 0."""
     values = [_FLAGS.get(flag.strip().lower() or "0") for flag in flags]
     if None in values:
         at = values.index(None)

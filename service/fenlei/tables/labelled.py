@@ -12,9 +12,8 @@ from typing import Any
 
 from fenlei.errors import DataError, listed, quoted
 from fenlei.tables.columns import LABEL_COLUMN_JOINER, Columns, score_beside
-from fenlei.tables.joined_labels import refuse_joined
 from fenlei.tables.label_cells import LabelSet as LabelSet
-from fenlei.tables.label_cells import labels_from_flags, parse_label_cells
+from fenlei.tables.label_cells import labels_from_flags, parse_label_cells, refuse_joined
 from fenlei.tables.limits import MOST_LABELLED_ROWS
 from fenlei.tables.reading import open_table
 from fenlei.tables.table import Row, Table
@@ -49,7 +48,7 @@ class Labelled:
         )
 
     def columns_like(self, columns: Columns) -> Columns:
-        """For a dev or test file that goes with these rows."""
+        """Return the options for reading a validation or test file that goes with these rows."""
         return replace(
             columns,
             remembered_text=self.text_columns,
@@ -84,15 +83,15 @@ def take_labelled(table: Table, columns: Columns) -> Labelled:
     if not columns.named_labels:
         _refuse_predictions(header, label_at[0], first_rows, where)
     texts, lines, label_cells, repeated_headers = [], [], [], []
-    # Each different cell is held and parsed once. With several columns, a "cell" is a tuple.
-    different: dict[Any, Any] = {}
+    # Each distinct cell is stored and parsed once. With several columns, a "cell" is a tuple.
+    distinct: dict[Any, Any] = {}
     take_label = itemgetter(*label_at)
     for line, cells in chain(first_rows, table.rows):
         if cells == header:
             repeated_headers.append(line)
             continue
         cell = take_label(cells)
-        label_cells.append(different.setdefault(cell, cell))
+        label_cells.append(distinct.setdefault(cell, cell))
         texts.append(join_text(cells, text_at))
         lines.append(line)
     label_columns = [header[at] for at in label_at]
@@ -100,11 +99,11 @@ def take_labelled(table: Table, columns: Columns) -> Labelled:
         first_lines = dict(zip(reversed(label_cells), reversed(lines), strict=True))
         parsed = {
             flags: labels_from_flags(flags, label_columns, first_lines[flags], where)
-            for flags in different
+            for flags in distinct
         }
         has_lists = True
     else:
-        parsed, has_lists = parse_label_cells(different, columns, where)
+        parsed, has_lists = parse_label_cells(distinct, columns, where)
     data = Labelled(
         texts,
         [parsed[cell] for cell in label_cells],
@@ -116,9 +115,7 @@ def take_labelled(table: Table, columns: Columns) -> Labelled:
     )
     unlabelled = []
     if not data.is_multi and () in parsed.values():
-        unlabelled = [
-            line for line, own in zip(data.lines, data.label_sets, strict=True) if not own
-        ]
+        unlabelled = [line for line, own in zip(lines, data.label_sets, strict=True) if not own]
         data = data.take([row for row, own in enumerate(data.label_sets) if own])
     if not any(data.label_sets):
         raise DataError(f"{where} has no rows with a label. Add rows under its header.")
@@ -137,7 +134,7 @@ def take_labelled(table: Table, columns: Columns) -> Labelled:
 
 
 def _refuse_predictions(header: list[str], label_at: int, rows: list[Row], where: str) -> None:
-    """A model that is measured on its own predictions gets 100%."""
+    """Refuse labels that look like predictions, on which a model would score 100%."""
     score_at = score_beside(header, label_at)
     scores = [cells[score_at] for _, cells in rows] if score_at else []
     if any(scores) and all(map(_is_probability, scores)):

@@ -1,4 +1,4 @@
-"""The largest tables that are read. A small packed file can unpack to any size."""
+"""Limits the size of tables, since a small compressed file can unpack to any size."""
 
 from fenlei.errors import DataError
 
@@ -12,7 +12,7 @@ _MOST_CELLS = 50_000_000
 
 def check_bytes(size: int, where: str) -> None:
     if size > MOST_BYTES:
-        raise DataError(f"{where} holds more than 1 GB, unpacked. Split it into smaller files.")
+        raise DataError(f"{where} holds more than 1 GB when unpacked. Split it into smaller files.")
 
 
 def cell_too_long(where: str) -> DataError:

@@ -1,4 +1,4 @@
-"""The one reader of users' tables. It tells formats by their content."""
+"""Opens a table in any supported format, which it recognises from the file's content."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -48,7 +48,7 @@ def _read(file: IO[bytes], path: Path, columns: Columns, may_be_plain: bool) -> 
     if by_line.is_fasttext(first):
         return by_line.read_fasttext(lines)
     if first.lstrip().lower().startswith(("<html", "<!doctype", "<?xml", "<table", "%pdf")):
-        raise DataError(f'{where} is a page, not a table. Save it as xlsx or as "CSV UTF-8".')
+        raise DataError(f'{where} is a web page, XML or PDF. Save it as xlsx or as "CSV UTF-8".')
     samples = sample_delimited(lines)
     if may_be_plain and (columns.no_header or not starts_with_header(samples, columns)):
         return by_line.read_plain(lines)

@@ -1,44 +1,50 @@
-"""What every format is read into."""
+"""Defines the table that every format is read into, and its cells."""
 
 import datetime
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from fenlei.errors import DataError
-
-# A line's number, and its cells.
-Row = tuple[int, list[str]]
+Row = tuple[int, list[str]]  # A line number and the cells that were read there.
+Cells = Sequence[str | float | None]  # The cells of a row that is to be written.
 
 
 @dataclass
 class Table:
-    """`rows` gives each row that is not empty, as wide as the header."""
+    """`where` names the table in messages. `rows` yields each row that is not empty, padded."""
 
     where: str
     header: list[str]
     rows: Iterator[Row]
-    # For a progress bar.
-    about_rows: int | None = None
-    # The header's line, or its row in a sheet. None if the file has no header row.
-    header_line: int | None = None
+    about_rows: int | None = None  # This estimate is for progress bars and size limits.
+    header_line: int | None = None  # This is None if the file has no header row.
     # In a workbook, rows have the sheet's own numbers, and begin at this column, counted from 0.
     sheet: str | None = None
     first_column: int = 0
 
 
 class Typed(str):
-    """A cell that was a number, a date or a list: its text, and its value for writing it back."""
+    """The text of a number, date or list, which keeps its value so that it can be written back."""
 
     __slots__ = ("value",)
     value: Any
 
 
-def typed(text: object, value: Any) -> Typed:
-    cell = Typed(text)
+class ErrorCell(Typed):
+    """A spreadsheet error such as #N/A. It reads as empty, so it is never a text or a label."""
+
+    __slots__ = ()
+
+
+def typed(text: object, value: Any, kind: type[Typed] = Typed) -> Typed:
+    cell = kind(text)
     cell.value = value
     return cell
+
+
+def value_of(cell: object) -> Any:
+    return cell.value if isinstance(cell, Typed) else cell
 
 
 def as_cell(value: Any) -> str:
@@ -51,10 +57,3 @@ def as_cell(value: Any) -> str:
     if isinstance(value, bool | list | tuple | dict):
         return typed(json.dumps(value, ensure_ascii=False, default=str), value)
     return typed(value.isoformat() if isinstance(value, datetime.date) else value, value)
-
-
-def needs_files_extra(where: str) -> DataError:
-    return DataError(
-        f"{where} needs the extra `files`. In fenlei's source folder, run: "
-        'pip install -c constraints.txt ".[files]"; or use CSV.'
-    )

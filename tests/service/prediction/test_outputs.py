@@ -21,7 +21,10 @@ from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
 from fenlei.atomic import write_atomically
+from fenlei.tables.columns import Columns
 from fenlei.tables.excel.copying import copy_with_columns
+from fenlei.tables.labelled import read_labelled
+from fenlei.tables.reading import open_table
 from fenlei.tables.table import as_cell
 from fenlei.tables.writing import write_table
 from tests.helpers.paths import ROOT
@@ -216,3 +219,20 @@ def test_a_sheet_without_a_header_gets_none(fenlei, tmp_path):
     assert [row[::2] for row in cells_of(tmp_path / "b.xlsx")] == [["x", LABEL], ["y", LABEL]]
     header, *rows = csv.reader(io.StringIO(fenlei(*options)))
     assert (header[2:], len(rows)) == (["predicted_label", "predicted_score"], 2)
+
+
+def test_error_cells_are_written_back_but_are_never_texts_or_labels(fenlei, tmp_path):
+    with xlsxwriter.Workbook(source := tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["text", TEXT, TEXT])
+        sheet.write_column("B1", ["label", LABEL])
+        sheet.write_formula("B3", "=NA()", value="#N/A")
+        sheet.write_formula("A4", "=1/0", value="#DIV/0!")
+    rows = list(csv.reader(io.StringIO(fenlei("predict", MODEL, source))))
+    assert [row[:3] for row in rows[2:]] == [[TEXT, "#N/A", LABEL], ["#DIV/0!", "", ""]]
+    fenlei("predict", MODEL, source, "--out", tmp_path / "b.jsonl")
+    assert '"label": "#N/A"' in (tmp_path / "b.jsonl").read_text("utf-8")
+    with open_table(source, Columns()) as table:
+        write_table(tmp_path / "b.xlsx", table.header, [cells for _, cells in table.rows])
+    assert cells_of(tmp_path / "b.xlsx")[2:] == [[TEXT, "#N/A"], ["#DIV/0!", ""]]
+    assert read_labelled(source, Columns()).label_sets == [(LABEL,)]

@@ -10,8 +10,8 @@ import torch
 from fenlei.bundle import TokenizerSettings
 from fenlei.inference.engine import Floats
 from fenlei.progress import track
-from fenlei.tables.excel.writing import Cells
 from fenlei.tables.labelled import Labelled
+from fenlei.tables.table import Cells
 from fenlei.tokenizer import Tokenizer
 from fenlei_training.architectures.blend.fitting import USUAL_SHARES
 from fenlei_training.architectures.blend.network import BlendSettings
@@ -26,15 +26,15 @@ logger = logging.getLogger(__name__)
 
 HEADER = ["line", "problem", "text", "label", "suggested", "doubt", "same_as"]
 _FOLDS = 5
-# Lower than for training: it must not learn the wrong labels by heart.
+# This regularises more than training does, so that the SVM does not memorise wrong labels.
 _SVM_C = 0.2
-# A label is seldom sure to apply among many, so only a strong doubt counts there.
+# Multi-label scores are seldom confident, so a label needs a higher doubt to be listed.
 _LEAST_DOUBT, _LEAST_DOUBT_AMONG_SEVERAL = 0.5, 0.9
 _MOST_LINES_NAMED = 5
 
 
 def audit_rows(rows: Labelled, test: Labelled | None) -> list[Cells]:
-    """Under `HEADER`, the most doubtful label first."""
+    """Return the rows to check, with the columns of `HEADER` and the most doubtful label first."""
     check_labels(Counter(label for own in rows.label_sets for label in own), rows)
     tokenizer = Tokenizer(TokenizerSettings(spaced_numbers=True))
     words = list(share_words(map(tokenizer.words, rows.texts)))
@@ -69,16 +69,13 @@ def audit_rows(rows: Labelled, test: Labelled | None) -> list[Cells]:
             ]
             same += [f"test line {line}" for line in in_test.get(key, [])[:_MOST_LINES_NAMED]]
             labels = (separator.join(each) for each in (rows.label_sets[at], suggested or ()))
-            sheet.append(
-                [
-                    rows.lines[at],
-                    "; ".join(problems),
-                    rows.texts[at],
-                    *labels,
-                    round(doubt, 4),
-                    ", ".join(same) if key else "",
-                ]
-            )
+            cells: Cells = [
+                rows.texts[at],
+                *labels,
+                round(doubt, 4),
+                ", ".join(same) if key else "",
+            ]
+            sheet.append([rows.lines[at], "; ".join(problems), *cells])
     summary = ", ".join(f"{name}: {count:,}" for name, count in counts.items()) or "nothing found"
     logger.info("Audited %s rows; %s", f"{len(keys):,}", summary)
     return sheet
@@ -87,7 +84,7 @@ def audit_rows(rows: Labelled, test: Labelled | None) -> list[Cells]:
 def _doubts(
     rows: Labelled, words: list[list[str]], keys: list[str]
 ) -> Iterator[tuple[float, list[str] | None]]:
-    """For each row, how far its labels are in doubt, and what to put in their place if they are."""
+    """Yield each row's doubt and, if its labels are likely wrong, the suggested labels."""
     names = rows.label_names
     position = {label: at for at, label in enumerate(names)}
     labels = [tuple(position[label] for label in own) for own in rows.label_sets]
@@ -110,11 +107,11 @@ def _doubts(
 def _out_of_fold(
     words: list[list[str]], keys: list[str], labels: list[Positions], count: int, is_multi: bool
 ) -> tuple[Floats, list[bool]]:
-    """Scores from linear models that never saw the row or its copies; and which rows have one."""
+    """Score rows by cross-validation, keeping copies in one fold. Also say which got a score."""
     settings, kind = BlendSettings(), MultiLabel if is_multi else Task
     vocabulary = build_vocabulary(count_words(words), Counter(), [], (), settings)
     texts = list(map(vocabulary.look_up, words))
-    # Dealt label by label, so that every fold has its share of each.
+    # The folds are stratified: the rows are dealt out in the order of their labels.
     by_label = dict.fromkeys(key for _, key in sorted(zip(labels, keys, strict=True)))
     fold_of = {key: at % _FOLDS for at, key in enumerate(by_label)}
     parts = np.zeros((2, len(texts), count), np.float32)

@@ -13,7 +13,7 @@ from fenlei.evaluation.report.matrix import confusion_matrix
 from fenlei.evaluation.report.words import strongest_words, worst_mistakes
 from fenlei.results import Result
 from fenlei.tables.labelled import Labelled
-from fenlei.tables.outputs import check_output
+from fenlei.tables.writing import check_output
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,8 @@ from xml.etree import ElementTree
 
 from fenlei.errors import DataError, listed
 from fenlei.tables.excel.ranges import AddedColumns, column_number
-from fenlei.tables.excel.writing import WORKBOOK_TYPE, Cells, cells_xml
+from fenlei.tables.excel.writing import WORKBOOK_TYPE, cells_xml
+from fenlei.tables.table import Cells
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +35,7 @@ _SPANS = re.compile(rb"""\sspans=["'][^"']*["']""")
 
 
 def is_xlsx(path: Path) -> bool:
-    """False for xls, ods and workbooks with macros, whose copy would be no valid xlsx file."""
+    """Exclude xls, ods and workbooks with macros, whose copy would not be a valid xlsx file."""
     if not (path.is_file() and zipfile.is_zipfile(path)):
         return False
     with zipfile.ZipFile(path) as archive:
@@ -68,26 +69,23 @@ def copy_with_columns(
 
 
 def _related(archive: zipfile.ZipFile, part: str, kind: str) -> dict[str, str]:
-    """The files of this kind that a file of the archive refers to, by their ids."""
+    """Return the files of this kind that `part` refers to, by their relationship ids."""
     folder, name = posixpath.split(part)
     if (relations := f"{folder}/_rels/{name}.rels") not in archive.namelist():
         return {}
+    root = ElementTree.fromstring(archive.read(relations))
+    links = (each.attrib for each in root if each.get("Type", "").endswith(f"/{kind}"))
     return {
-        each.attrib["Id"]: posixpath.normpath(posixpath.join("/", folder, each.attrib["Target"]))[
-            1:
-        ]
-        for each in ElementTree.fromstring(archive.read(relations))
-        if each.get("Type", "").endswith(f"/{kind}")
+        link["Id"]: posixpath.normpath(posixpath.join("/", folder, link["Target"]))[1:]
+        for link in links
     }
 
 
 def _find_sheet(archive: zipfile.ZipFile, name: str) -> str:
-    """The name of the sheet's file in the archive."""
+    """Return the name of the sheet's file in the archive."""
     sheets = ElementTree.fromstring(archive.read(_WORKBOOK)).findall("{*}sheets/{*}sheet")
     if hidden := [each.get("name") for each in sheets if each.get("state", "visible") != "visible"]:
-        logger.warning(
-            "The output is a copy of the workbook, with hidden sheets: %s", listed(hidden)
-        )
+        logger.warning("The output also has the workbook's hidden sheets: %s", listed(hidden))
     parts = _related(archive, _WORKBOOK, "worksheet")
     for sheet in sheets:
         for key, value in sheet.items():
@@ -129,7 +127,7 @@ def _with_columns(
 def _split_rows(
     archive: zipfile.ZipFile, part: str
 ) -> Iterator[tuple[bytes, int, re.Match[bytes] | None]]:
-    """Each row with the XML before it and its number; last, the rest of the sheet with no row."""
+    """Yield (preceding XML, row number, row). The last item is the remaining XML, with no row."""
     unread, line = bytearray(), 0
     with archive.open(part) as content:
         while True:
@@ -159,12 +157,12 @@ def _extend_row(row: re.Match[bytes], line: int, start: int, cells: Cells, is_fi
     # The new columns' names look like the header's last cell.
     style = is_first and (last := _LAST_CELL.match(left)) and _STYLE.search(last[1])
     new = cells_xml(line, start, cells, prefix.decode(), int(style[1]) if style else 0)
-    attributes = _SPANS.sub(b"", attributes)  # An optional hint, which would now be wrong.
+    attributes = _SPANS.sub(b"", attributes)  # This optional hint would now be wrong.
     return b"<%brow%b>%b%b%b</%brow>" % (prefix, attributes, left, new, right, prefix)
 
 
 def _reaches(cells: bytes | None, column: int) -> bool:
-    """Whether a row may have a cell in this column or right of it, judging by its last cell."""
+    """Tell from its last cell whether a row may have a cell in this column or further right."""
     if not (last := _LAST_CELL.match(cells or b"")):
         return False
     reference = _REFERENCE.search(last[1])
@@ -172,7 +170,7 @@ def _reaches(cells: bytes | None, column: int) -> bool:
 
 
 def _cells(xml: bytes) -> Iterator[tuple[int, re.Match[bytes]]]:
-    """With each one's column. A cell without a reference follows the one before."""
+    """Yield each cell with its column. A cell without a reference follows the one before it."""
     column = -1
     for cell in _CELL.finditer(xml):
         reference = _REFERENCE.search(cell[2])

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from html import escape
 
-from fenlei.tables.excel.writing import Cells, column_letters
+from fenlei.tables.excel.writing import column_letters
+from fenlei.tables.table import Cells
 
 _RANGE = re.compile(
     rb"(<(?:\w+:)?(dimension|autoFilter|table|sortState)\b[^>]*?\sref=[\"'][A-Z]+(\d+):)([A-Z]+)"
@@ -23,13 +24,13 @@ _IS_FIXED = re.compile(rb"\s(headerRowCount=[\"']0|tableType=[\"'](queryTable|xm
 
 @cache
 def column_number(letters: bytes) -> int:
-    """From 0."""
+    """Turn column letters into a number, counting A as 0."""
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters))) - 1
 
 
 @dataclass
 class AddedColumns:
-    """The first added row: its number, the column where it starts (from 0), and its cells."""
+    """Describes the first added row by its number, its first column (from 0) and its cells."""
 
     line: int
     start: int

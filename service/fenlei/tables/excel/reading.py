@@ -1,4 +1,4 @@
-"""Excel's xlsx and xls."""
+"""Reads one sheet of an xlsx or xls workbook."""
 
 import zipfile
 import zlib
@@ -12,8 +12,11 @@ from fenlei.errors import DataError, listed, quoted
 from fenlei.tables import headers
 from fenlei.tables.columns import Columns
 from fenlei.tables.excel.sizes import check_xls_size, check_xlsx_size
+from fenlei.tables.files import needs_files_extra
 from fenlei.tables.limits import check_cell_lengths
-from fenlei.tables.table import Row, Table, as_cell, needs_files_extra, typed
+from fenlei.tables.table import ErrorCell, Row, Table, as_cell, typed
+
+_DAMAGED = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 
 def read_workbook(file: IO[bytes], where: str, columns: Columns) -> Table:
@@ -33,13 +36,7 @@ def read_workbook(file: IO[bytes], where: str, columns: Columns) -> Table:
         sheets = {name: book.get_sheet_by_name(name, load_merged_cells=True) for name in names}
     except ImportError:
         raise needs_files_extra(where) from None
-    except (
-        calamine.CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        RuntimeError,
-    ) as error:
+    except (calamine.CalamineError, *_DAMAGED) as error:
         raise DataError(
             f"{where} cannot be read as a workbook ({quoted(error)}). "
             'Save it again with no password, as xlsx or as "CSV UTF-8".'
@@ -68,7 +65,7 @@ def _find_sheet(names: list[str], columns: Columns, where: str) -> list[str]:
 
 
 def _choose_sheet(samples: dict[str, list[Row]], where: str) -> str:
-    """The only one with anything in it. A sheet with a single cell is a note, and is ignored."""
+    """Choose the only sheet with content. A sheet with a single cell counts as a note."""
     sizes = {
         name: sum(headers.count_filled(cells) for _, cells in rows[:2])
         for name, rows in samples.items()
@@ -84,14 +81,16 @@ def _choose_sheet(samples: dict[str, list[Row]], where: str) -> str:
 
 def _rows(sheet: Any, where: str) -> Iterator[Row]:
     """A cell that is merged down over several rows belongs to each of them."""
+    from python_calamine import CellError
+
     if not sheet.height:
         return
     merges = defaultdict(list)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges:
         merges[top].append((left - sheet.start[1], bottom))
     carried: list[tuple[int, int, str]] = []
-    for row, values in enumerate(sheet.iter_rows()):
-        cells = [each if type(each) is str else _as_shown(each) for each in values]
+    for row, values in enumerate(sheet.iter_rows(preserve_errors=True)):
+        cells = [each if type(each) is str else _as_shown(each, CellError) for each in values]
         carried = [each for each in carried if each[1] >= row]
         for column, _, cell in carried if any(cells) else ():
             cells[column] = cell
@@ -100,10 +99,12 @@ def _rows(sheet: Any, where: str) -> Iterator[Row]:
         yield row + 1, cells
 
 
-def _as_shown(value: Any) -> str:
-    """Excel has no whole numbers, and writes truth in capitals."""
+def _as_shown(value: Any, error_type: Any) -> str:
+    """Return the cell as Excel shows it: 1.0 is 1, and booleans are in capitals."""
+    if isinstance(value, error_type):
+        return typed("", value.value, ErrorCell)
     if isinstance(value, bool):
         return typed(str(value).upper(), value)
     is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e21
-    # Through its shortest spelling: the float itself would invent digits for a long id.
+    # Converting the float directly would invent digits for a long id, and its repr does not.
     return as_cell(int(Decimal(repr(value))) if is_whole else value)

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import IO
 
+from fenlei.tables.excel.ranges import column_number
 from fenlei.tables.limits import MOST_CELL_BYTES, cell_too_long, check_bytes, check_cell_count
 
 _find_filled_cells = re.compile(rb'c [^<>]{0,99}?\br="([A-Z]{1,3})(\d{1,9})"[^<>/]{0,99}>').findall
@@ -23,7 +24,7 @@ def check_xlsx_size(file: IO[bytes], where: str) -> None:
     with zipfile.ZipFile(file) as archive:
         members = archive.infolist()
         check_bytes(sum(each.file_size for each in members), where)
-        sizes = [0]  # Of what precedes the first shared string, then of each.
+        sizes = [0]  # The first size is that of the XML before the first shared string.
         for member in (each for each in members if "sharedstrings" in each.filename.lower()):
             for chunk in _read_chunks(archive, member, b"si>", where):
                 rest, *begun = map(len, _split_strings(chunk))
@@ -35,7 +36,7 @@ def check_xlsx_size(file: IO[bytes], where: str) -> None:
             for chunk in _read_chunks(archive, member, b"c>", where):
                 if cells := _find_filled_cells(chunk):
                     letters, numbers = zip(*cells, strict=True)
-                    width = max(width, *map(_column_number, set(letters)))
+                    width = max(width, 1 + max(map(column_number, set(letters))))
                     height = max(height, *map(int, numbers))
                 uses = map(int, _find_shared_uses(chunk))
                 total += sum(shared[at] for at in uses if at < len(shared))
@@ -59,10 +60,6 @@ def _read_chunks(
             if len(rest) > MOST_CELL_BYTES:
                 raise cell_too_long(where)
     yield rest
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
 def check_xls_size(file: IO[bytes], where: str) -> None:

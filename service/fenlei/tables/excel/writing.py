@@ -3,16 +3,14 @@
 import datetime
 import re
 import zipfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from functools import cache
 from html import escape
 from itertools import chain
 from typing import BinaryIO
 
 from fenlei.errors import DataError
-from fenlei.tables.table import Typed
-
-Cells = Sequence[str | float | None]
+from fenlei.tables.table import Cells, ErrorCell, value_of
 
 _MOST_ROWS, _MOST_COLUMNS, _MOST_CHARACTERS = 2**20, 2**14, 32_767
 # Excel keeps 15 digits of a number, and by default shows at most 11.
@@ -63,7 +61,7 @@ _SHEET_START = f"""<worksheet {_MAIN}><sheetViews><sheetView workbookViewId="0">
 </sheetView></sheetViews><sheetData>"""
 
 
-def write_workbook(file: BinaryIO, header: list[str], rows: Iterable[Cells]) -> None:
+def write_workbook(file: BinaryIO, header: Cells, rows: Iterable[Cells]) -> None:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, content in _PARTS.items():
             archive.writestr(name, content)
@@ -78,7 +76,7 @@ def write_workbook(file: BinaryIO, header: list[str], rows: Iterable[Cells]) -> 
 
 
 def cells_xml(line: int, start: int, cells: Cells, prefix: str = "", text_style: int = 0) -> bytes:
-    """A row's cells from column `start`, which counts from 0. `prefix` is an XML namespace's."""
+    """Return the XML of cells from column `start` (from 0), under the namespace `prefix`."""
     parts = []
     for column, cell in enumerate(cells, start):
         is_long = isinstance(cell, str) and len(cell) > _MOST_CHARACTERS
@@ -89,10 +87,10 @@ def cells_xml(line: int, start: int, cells: Cells, prefix: str = "", text_style:
                 "Write .csv or .jsonl."
             )
         opening = f'<{prefix}c r="{column_letters(column)}{line}"'
-        if number := _as_number(cell.value if isinstance(cell, Typed) else cell):
+        if number := _as_number(value_of(cell)):
             parts.append(f"{opening} {number[0]}><{prefix}v>{number[1]}</{prefix}v></{prefix}c>")
-        elif cell:
-            text = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", str(cell))
+        elif shown := cell.value if isinstance(cell, ErrorCell) else cell:
+            text = _NEEDS_ESCAPE.sub(lambda match: f"_x{ord(match[0]):04X}_", str(shown))
             text = escape(text, quote=False).replace("\r", "&#13;")
             parts.append(
                 f'{opening} s="{text_style}" t="inlineStr"><{prefix}is><{prefix}t '
@@ -107,7 +105,7 @@ def column_letters(column: int) -> str:
 
 
 def _as_number(value: object) -> tuple[str, float] | None:
-    """The cell's attribute and number, if Excel can hold the value as one without changing it."""
+    """Return the cell's XML attribute and number, if Excel can store the value exactly as one."""
     match value:
         case str():
             return None

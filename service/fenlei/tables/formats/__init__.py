@@ -1,1 +1,1 @@
-"""Each kind of file that a table is read from."""
+"""Reads each format of table, except for Excel's."""

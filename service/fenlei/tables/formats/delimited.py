@@ -1,4 +1,4 @@
-"""CSV and TSV, as people really save them."""
+"""Reads CSV and TSV files."""
 
 import csv
 import re
@@ -23,7 +23,7 @@ def sample_delimited(lines: Lines) -> headers.Samples:
 
 
 def starts_with_header(samples: headers.Samples, columns: Columns) -> bool:
-    """For a .txt file, where a sentence such as "by email, text, or phone" is no header."""
+    """Tell whether a .txt file has a header. The sentence "by email, text, or phone" is none."""
     found = headers.find_known_header(samples, columns)
     if not found or not columns.has_text_column(found.names):
         return False
@@ -46,18 +46,18 @@ def read_delimited(lines: Lines, samples: headers.Samples, columns: Columns) -> 
     header = next(records)[1] if layout.has_header else layout.names
     remedy = f"Put a text that holds {layout.separator!r} in quotes."
     rows = headers.fit_to_header(records, len(header), where, remedy)
-    return Table(where, header, rows, lines.about, layout.line if layout.has_header else None)
+    return Table(where, header, rows, lines.count, layout.line if layout.has_header else None)
 
 
 def _split_leniently(lines: Lines, separator: str) -> Iterator[Row]:
-    """The separator may be the wrong one, or a title may have a stray quote."""
+    """Split without failing, since the separator may be wrong or a title may have a quote."""
     reader, number = csv.reader(lines, delimiter=separator), 1
     try:
         for cells in reader:
             yield number, cells
             number = reader.line_num + 1
     except csv.Error:
-        yield number, ["..."]  # Too long a cell, which is reported when the rows are read.
+        yield number, ["..."]  # The cell is too long, which is reported when the rows are read.
 
 
 def _split_records(lines: Lines, layout: headers.Layout, sample: list[Row]) -> Iterator[Row]:
@@ -66,7 +66,7 @@ def _split_records(lines: Lines, layout: headers.Layout, sample: list[Row]) -> I
         for number, line in enumerate(islice(lines, start - 1, None), start):
             yield number, line.rstrip("\r\n").split("\t")
         return
-    # "text, label" as people type it: the space is then not part of a cell.
+    # If the header is typed as "text, label", the space after a separator is not part of a cell.
     spaced = layout.has_header and any(name.startswith(" ") for name in layout.names[1:])
     reader = csv.reader(
         islice(lines, start - 1, None), delimiter=separator, skipinitialspace=spaced, strict=True
@@ -95,12 +95,12 @@ def _split_records(lines: Lines, layout: headers.Layout, sample: list[Row]) -> I
 
 
 def _shape(cell: str) -> str:
-    """Ids and dates of one kind have one shape, and so have one-word labels."""
+    """Reduce a cell to a pattern that similar ids, dates or one-word labels share."""
     return "word" if _is_identifier(cell) else re.sub(r"\d+", "0", cell[:40])
 
 
 def _swallows_rows(cells: list[str], separator: str, usual: set[tuple[int, str]]) -> bool:
-    """Whether each line of a quoted cell is a whole row, with values like those of other rows."""
+    """Tell whether each line of a quoted cell is a whole row that resembles the other rows."""
     joined = separator.join(cells)
     rows = [line.split(separator) for line in joined.splitlines() if line.strip()]
     if '"' in joined or len(rows) < 2 or any(len(row) != len(cells) for row in rows):
@@ -119,7 +119,7 @@ def _swallows_rows(cells: list[str], separator: str, usual: set[tuple[int, str]]
 def _is_unquoted_tsv(lines: Iterable[str], start: int) -> bool:
     """Spreadsheets quote cells in a TSV file; programs mostly do not, and their quotes are text.
 
-    It is unquoted if each line is a whole row and some cell could not have come from quoting.
+    A file is unquoted if each line is a whole row and some cell could not have come from quoting.
     """
     tabs, has_bare_quote = None, False
     for line in islice(lines, start - 1, None):

@@ -1,4 +1,4 @@
-"""A folder for each label, with a file for each text."""
+"""Reads a folder that has a subfolder for each label and a file for each text."""
 
 import io
 import logging
@@ -8,12 +8,7 @@ from pathlib import Path
 from fenlei.errors import DataError, listed, quoted
 from fenlei.tables.encodings import choose_encoding, marked_encoding
 from fenlei.tables.files import decode_lines, open_unpacked
-from fenlei.tables.limits import (
-    MOST_CELL_BYTES,
-    cell_too_long,
-    check_bytes,
-    check_cell_lengths,
-)
+from fenlei.tables.limits import MOST_CELL_BYTES, cell_too_long, check_bytes, check_cell_lengths
 from fenlei.tables.table import Row, Table
 
 logger = logging.getLogger(__name__)
@@ -38,9 +33,7 @@ def read_folders(root: Path, declared: str | None) -> Table:
         )
     if left_out:
         names = listed([each.as_posix() for each in left_out], most=5)
-        logger.warning(
-            "Skipped %d file(s) that are no text in a label's folder: %s", len(left_out), names
-        )
+        logger.warning("Skipped %d file(s) that are not a label's texts: %s", len(left_out), names)
     check_bytes(sum((root / each).stat().st_size for each in taken), where)
     # One short text is too little to detect an encoding from, so the files share one.
     contents = (_read(root / each) for each in taken)

@@ -1,4 +1,4 @@
-"""Formats with one record a line: JSON Lines, fastText's, and plain texts."""
+"""Reads JSON Lines, JSON arrays, fastText's format and plain text with one text per line."""
 
 import json
 import re
@@ -24,7 +24,7 @@ _EXAMPLE = 'Write one object on each line, such as {"text": "...", "label": "...
 def read_plain(lines: Lines) -> Table:
     """An empty line keeps its place, so that the output lines up."""
     rows = ((number, [line.rstrip("\r\n")]) for number, line in enumerate(lines, 1))
-    return Table(lines.where, ["text"], rows, lines.about)
+    return Table(lines.where, ["text"], rows, lines.count)
 
 
 def read_fasttext(lines: Lines) -> Table:
@@ -35,7 +35,7 @@ def read_fasttext(lines: Lines) -> Table:
                 label = as_cell(labels) if len(labels) > 1 else "".join(labels)
                 yield number, [_LABEL.sub("", line).strip(), label]
 
-    return Table(lines.where, ["text", "label"], rows(), lines.about)
+    return Table(lines.where, ["text", "label"], rows(), lines.count)
 
 
 def read_json(lines: Lines, start: str) -> Table:
@@ -45,7 +45,7 @@ def read_json(lines: Lines, start: str) -> Table:
     def records() -> Iterator[tuple[int, dict[str, Any]]]:
         for number, value in (_array_items if start.startswith("[") else _line_values)(lines):
             if not isinstance(value, dict):
-                raise DataError(f"Record {number} of {where} is no JSON object. {_EXAMPLE}")
+                raise DataError(f"Record {number} of {where} is not a JSON object. {_EXAMPLE}")
             yield number, value
 
     if start == "{" or _is_wrapper([record for _, record in islice(records(), 2)]):
@@ -55,11 +55,11 @@ def read_json(lines: Lines, start: str) -> Table:
         )
     header = list({key: None for _, record in records() for key in record})
     rows = ((number, [as_cell(record.get(key)) for key in header]) for number, record in records())
-    return Table(where, header, rows, lines.about)
+    return Table(where, header, rows, lines.count)
 
 
 def _is_wrapper(records: list[dict[str, Any]]) -> bool:
-    """One object that holds the rows, or one that holds whole columns as pandas writes them."""
+    """Recognise a single object that holds all rows, or whole columns as pandas writes them."""
     if len(records) != 1:
         return False
     values = records[0].values()
@@ -78,7 +78,7 @@ def _line_values(lines: Lines) -> Iterator[tuple[int, Any]]:
 
 
 def _array_items(lines: Lines) -> Iterator[tuple[int, Any]]:
-    """Parses one item at a time, from a buffer that is longer than the longest item allowed."""
+    """Parse one item at a time, from a buffer that is longer than the longest item allowed."""
     parts, buffer, at, is_all_read = lines.in_parts(MOST_CELL_CHARACTERS), "", 0, False
     for number in count(1):
         if not is_all_read and len(buffer) - at < MOST_CELL_CHARACTERS:
@@ -103,5 +103,5 @@ def _array_items(lines: Lines) -> Iterator[tuple[int, Any]]:
 
 
 def _not_json(where: str, error: Exception) -> DataError:
-    cause = getattr(error, "msg", "too deep or too long a value")
+    cause = getattr(error, "msg", "a value is too long or too deeply nested")
     return DataError(f"{where} is not JSON ({cause}). {_EXAMPLE}")

@@ -1,11 +1,12 @@
-"""Parquet."""
+"""Reads Parquet files."""
 
 from collections.abc import Iterator
 from typing import IO, Any
 
 from fenlei.errors import DataError, quoted
 from fenlei.tables import limits
-from fenlei.tables.table import Row, Table, as_cell, needs_files_extra
+from fenlei.tables.files import needs_files_extra
+from fenlei.tables.table import Row, Table, as_cell
 
 _ROWS_AT_ONCE = 1024
 
