@@ -1,77 +1,74 @@
-"""The words behind each label, and behind the worst mistakes."""
+"""Finds the words behind each label, and behind the worst mistakes."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 from fenlei.classifier import Classifier
 from fenlei.evaluation.metrics import are_right, labels_of
-from fenlei.evaluation.report.markup import Markup, table, tag
 from fenlei.results import Result, Token
-from fenlei.tables.labelled import Labelled
+from fenlei.tables.labelled import Labelled, LabelSet
 
-_WORDS_A_LABEL = 8
-_TEXTS_A_LABEL, _CHARACTERS_A_TEXT = 200, 2000
-# Added to a word's uses, so that one strong use does not outrank many.
-_DOUBT = 5
-_MISTAKES = 30
-_SHOWN_CHARACTERS = 500
+_WORDS_PER_LABEL, _TEXTS_PER_LABEL, _CHARACTERS_PER_TEXT = 8, 200, 2000
+# This is added to each word's count, so that one strong use does not outrank many weaker ones.
+_SMOOTHING = 5
+_MAX_MISTAKES, _EXCERPT_CHARACTERS = 30, 500
+
+
+@dataclass
+class Mistake:
+    line: int
+    # Each word comes with its contribution, scaled to -1..1. The text between words has None.
+    excerpt: list[tuple[str, float | None]]
+    labels: LabelSet
+    predicted: LabelSet
+    score: float
 
 
 def strongest_words(model: Classifier, rows: Labelled) -> dict[str, list[str]]:
-    """By their mean contribution to the label, in the texts that have it."""
+    """Rank each label's words by their mean contribution in the texts that have the label."""
     texts = defaultdict(list)
     for text, labels in zip(rows.texts, rows.label_sets, strict=True):
         for label in labels:
             texts[label].append(text)
     strongest = {}
     for label in model.labels:
-        own = [text[:_CHARACTERS_A_TEXT] for text in texts[label][:_TEXTS_A_LABEL]]
-        pushes: dict[str, float] = defaultdict(float)
+        own = [text[:_CHARACTERS_PER_TEXT] for text in texts[label][:_TEXTS_PER_LABEL]]
+        sums: dict[str, float] = defaultdict(float)
         uses: Counter[str] = Counter()
         for result in model.attention(own, explain=label):
             for token in result.tokens:
-                pushes[token.text.lower()] += token.contribution
+                sums[token.text.lower()] += token.contribution
                 uses[token.text.lower()] += 1
-        means = {word: push / (uses[word] + _DOUBT) for word, push in pushes.items() if push > 0}
-        strongest[label] = sorted(means, key=means.__getitem__, reverse=True)[:_WORDS_A_LABEL]
+        means = {word: sums[word] / (uses[word] + _SMOOTHING) for word in sums if sums[word] > 0}
+        strongest[label] = sorted(means, key=means.__getitem__, reverse=True)[:_WORDS_PER_LABEL]
     return strongest
 
 
-def worst_mistakes(model: Classifier, rows: Labelled, results: list[Result]) -> list[Markup]:
-    predicted = list(map(labels_of, results))
-    wrong = [at for at, right in enumerate(are_right(rows.label_sets, predicted)) if not right]
-    if not wrong:
-        return [tag("p", "There are none.")]
-    # A wrong label is worse than a missing one.
-    wrong.sort(
-        key=lambda at: (results[at].label in (None, *rows.label_sets[at]), -results[at].score)
-    )
-    lines = []
-    for at in wrong[:_MISTAKES]:
-        truth, given = rows.label_sets[at], predicted[at]
-        blamed = next((label for label in given if label not in truth), None)
-        (result,) = model.attention([rows.texts[at]], explain=blamed)
-        text = _highlighted(rows.texts[at], result.tokens)
-        lines.append(
-            (str(rows.lines[at]), text, ", ".join(truth), ", ".join(given), f"{result.score:.2f}")
-        )
-    note = (
-        "The surest first, which are often wrong labels. "
-        "Red words pushed toward the label given; blue ones against it."
-    )
-    return [tag("p", note), table(("line", "text", "label", "given", "score"), lines)]
+def worst_mistakes(model: Classifier, rows: Labelled, results: list[Result]) -> list[Mistake]:
+    """Wrong labels come before missing ones, and then the highest scores come first."""
+    truth, predicted = rows.label_sets, list(map(labels_of, results))
+    wrong = [at for at, right in enumerate(are_right(truth, predicted)) if not right]
+    wrong.sort(key=lambda at: (results[at].label in (None, *truth[at]), -results[at].score))
+    mistakes = []
+    for at in wrong[:_MAX_MISTAKES]:
+        wrong_label = next((label for label in predicted[at] if label not in truth[at]), None)
+        (result,) = model.attention([rows.texts[at]], explain=wrong_label)
+        excerpt = list(_excerpt(rows.texts[at], result.tokens))
+        mistakes.append(Mistake(rows.lines[at], excerpt, truth[at], predicted[at], result.score))
+    return mistakes
 
 
-def _highlighted(text: str, tokens: list[Token]) -> Markup:
-    """Of a long text, the part around its strongest word."""
+def _excerpt(text: str, tokens: list[Token]) -> Iterator[tuple[str, float | None]]:
+    """Split the text at its words. A long text is cut to the part around its strongest word."""
     centre = max(tokens, key=lambda token: token.contribution).start if tokens else 0
-    first = position = max(0, min(centre - _SHOWN_CHARACTERS // 2, len(text) - _SHOWN_CHARACTERS))
-    last = first + _SHOWN_CHARACTERS
+    first = max(0, min(centre - _EXCERPT_CHARACTERS // 2, len(text) - _EXCERPT_CHARACTERS))
+    position, last = first, first + _EXCERPT_CHARACTERS
     strongest = max((abs(token.contribution) for token in tokens), default=0) or 1
-    parts = ["… " * (first > 0)]
+    yield "… " * (first > 0), None
     for token in tokens:
         if first <= token.start and token.end <= last:
-            colour = "231 76 60" if token.contribution > 0 else "52 152 219"
-            style = f"background:rgb({colour}/{0.6 * abs(token.contribution) / strongest:.2f})"
-            parts += [text[position : token.start], tag("mark", token.text, style=style)]
+            yield text[position : token.start], None
+            yield token.text, token.contribution / strongest
             position = token.end
-    return tag("span", *parts, text[position:last], " …" * (last < len(text)))
+    yield text[position:last] + " …" * (last < len(text)), None
