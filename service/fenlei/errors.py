@@ -1,4 +1,4 @@
-"""Failures that a user can mend. Each message names the cause and the remedy."""
+"""Defines the errors that a user can fix. Each message names the cause and the remedy."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ Failure = Literal["incomplete", "damaged", "newer_format", "device", "unusable"]
 
 
 class FenleiError(Exception):
-    """Shown as one line, without a traceback."""
+    """The command line shows this error as one line, without a traceback."""
 
 
 class DataError(FenleiError):
@@ -32,7 +32,7 @@ class SettingError(FenleiError):
 
 
 def quoted(name: object, longest: int = 60) -> str:
-    """Someone else's text for a message: short, on one line, with no control characters."""
+    """Quote a user's text for a message, shortened and with control characters escaped."""
     text = str(name)
     whole = len(text) <= longest or isinstance(name, Path)
     return repr(text if whole else text[:longest] + "...")

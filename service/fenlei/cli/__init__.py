@@ -1,4 +1,4 @@
-"""The `fenlei` command. Commands import their work when run, so that `--help` is quick."""
+"""Builds the `fenlei` command. Subcommands import lazily, so that `--help` is quick."""
 
 import io
 import logging
@@ -45,7 +45,7 @@ def build_app() -> typer.Typer:
 
 
 def _clean_up_when_killed() -> None:
-    """Exit through `finally` blocks, as Ctrl-C does. A signal that `nohup` ignores stays so."""
+    """Exit through `finally` blocks, as Ctrl-C does. Under `nohup`, SIGHUP stays ignored."""
     for number in signal.Signals:
         if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda received, _: sys.exit(128 + received))

@@ -1,4 +1,4 @@
-"""`fenlei evaluate`."""
+"""Defines `fenlei evaluate`, which measures a model or compares it with another."""
 
 import json
 import logging
@@ -17,8 +17,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-# Apart from 1 and 2, which a mistake gives.
-_DROPPED_TOO_FAR = 3
+_DROPPED_TOO_FAR = 3  # Errors already exit with status 1 or 2.
 
 
 @reads_labelled_table
@@ -38,7 +37,7 @@ def evaluate(
     max_drop: Annotated[
         float | None,
         typer.Option(
-            min=0, max=100, metavar="POINTS", help="Exit with 3 if MODEL is further behind OLD."
+            min=0, max=100, metavar="POINTS", help="Exit with 3 if MODEL trails OLD by more."
         ),
     ] = None,
     *,
@@ -89,5 +88,5 @@ def evaluate(
         if label is not None:
             printing.print_cutoffs(label, cutoffs)
     if comparison and max_drop is not None and not comparison.drop <= max_drop + 1e-9:
-        logger.error("The drop of %.2f points is past --max-drop %g", comparison.drop, max_drop)
+        logger.error("The drop of %.2f points exceeds --max-drop %g", comparison.drop, max_drop)
         raise typer.Exit(_DROPPED_TOO_FAR)

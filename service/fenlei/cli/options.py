@@ -1,4 +1,4 @@
-"""Options that several commands share."""
+"""Declares the options that several commands share."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -14,13 +14,13 @@ LabelledData = Annotated[
         metavar="DATA", help="Texts and labels: CSV, Excel, JSON Lines, Parquet or a folder."
     ),
 ]
-Device = Annotated[DeviceName, typer.Option(help="auto takes CUDA when it works.")]
+Device = Annotated[DeviceName, typer.Option(help="auto uses CUDA if it works.")]
 Threads = Annotated[
-    int | None, typer.Option(min=1, max=1024, help="By default, the cores that may be used.")
+    int | None, typer.Option(min=1, max=1024, help="By default, all available cores.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")]
 Report = Annotated[
-    Path | None, typer.Option(metavar="FILE.html", help="Write a page of figures and mistakes.")
+    Path | None, typer.Option(metavar="FILE.html", help="Write a report of figures and mistakes.")
 ]
 TableOut = Annotated[
     Path | None,

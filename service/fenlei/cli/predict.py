@@ -1,4 +1,4 @@
-"""`fenlei predict`."""
+"""Defines `fenlei predict`, which classifies every row of a file."""
 
 import logging
 from pathlib import Path
@@ -20,12 +20,12 @@ def predict(
     model: options.Model,
     file: Annotated[
         Path,
-        typer.Argument(metavar="FILE", help="A table, or - for one text a line on standard input."),
+        typer.Argument(metavar="FILE", help="A table, or - for lines of text on standard input."),
     ],
     out: options.TableOut = None,
     explain: Annotated[bool, typer.Option("--explain", help="Add the deciding words.")] = False,
     min_score: Annotated[
-        float, typer.Option(min=0, max=1, help="Under this score, the label is left empty.")
+        float, typer.Option(min=0, max=1, help="Leave the label empty below this score.")
     ] = 0,
     *,
     columns: "Columns",

@@ -19,14 +19,14 @@ from fenlei.evaluation.metrics import (
 from fenlei.results import Result
 from fenlei.tables.labelled import Labelled, LabelSet
 
-_DRAWS = 1000
+_RESAMPLES = 1000
 _EXAMPLES = 5
 _MEASURES = ("accuracy", "micro_f1", "macro_f1")
 
 
 @dataclass
 class Difference:
-    """New less old, with its 95% interval."""
+    """The new model's figure minus the old model's, with a 95% interval."""
 
     old: float
     new: float
@@ -55,8 +55,7 @@ class Change:
 class Comparison:
     left_out: int
     differences: dict[str, Difference]
-    # The measures that --max-drop applies to.
-    gated: list[str]
+    gated: list[str]  # --max-drop applies to these measures.
     worse_labels: list[WorseLabel]
     broken: int
     fixed: int
@@ -65,7 +64,7 @@ class Comparison:
 
     @property
     def drop(self) -> float:
-        """In points."""
+        """Return the largest drop among the gated measures, in percentage points."""
         return -100 * min(self.differences[name].difference for name in self.gated)
 
 
@@ -111,20 +110,19 @@ def _worse_labels(was: Figures, now: Figures) -> list[WorseLabel]:
 def _paired_intervals(
     kinds: Counter[tuple[LabelSet, LabelSet, LabelSet]],
 ) -> dict[str, tuple[float, float]]:
-    """By the bootstrap: both models are measured on the same draws of rows."""
+    """Run a paired bootstrap, which measures both models on the same resampled rows."""
     truth, before, after = zip(*kinds, strict=True)
     total, random = kinds.total(), np.random.default_rng(0)
     shares = np.array(list(kinds.values())) / total
     old, new = _Measurer(truth, before), _Measurer(truth, after)
-    draws = (random.multinomial(total, shares) for _ in range(_DRAWS))
-    low, high = np.percentile(
-        [new(each) - old(each) for each in draws], [2.5, 97.5], axis=0
-    ).tolist()
+    samples = (random.multinomial(total, shares) for _ in range(_RESAMPLES))
+    differences = [new(sample) - old(sample) for sample in samples]
+    low, high = np.percentile(differences, [2.5, 97.5], axis=0).tolist()
     return dict(zip(_MEASURES, zip(low, high, strict=True), strict=True))
 
 
 class _Measurer:
-    """The figures of `measure`, for any number of copies of each row."""
+    """Computes accuracy, micro-F1 and macro-F1, given how many copies of each row were drawn."""
 
     def __init__(self, truth: Sequence[LabelSet], predicted: Sequence[LabelSet]) -> None:
         self._right = np.array(are_right(truth, predicted))

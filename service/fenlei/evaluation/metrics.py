@@ -18,7 +18,7 @@ from fenlei.tokenizer.fingerprints import fingerprint, unpack_fingerprints
 
 logger = logging.getLogger(__name__)
 
-Z_95 = 1.96
+_Z_95 = 1.96
 _MIN_SCORES = (0.0, 0.5, 0.7, 0.8, 0.9, 0.95, 0.99)
 _SCORE_BINS = 10
 _MOST_CONFUSIONS = 10
@@ -35,7 +35,7 @@ class Coverage:
 
 @dataclass
 class ScoreBin:
-    """Answers with like scores: their mean score, and the share that is right."""
+    """The mean score of the predictions in one range of scores, and the share that is right."""
 
     score: float
     right: float
@@ -59,7 +59,7 @@ class Confusion:
 
 @dataclass
 class Figures:
-    """With several labels a text, a row is right if it gets exactly its own."""
+    """In a multi-label task, a row counts as right only if it gets exactly its true labels."""
 
     rows: int
     accuracy: float
@@ -73,9 +73,9 @@ class Figures:
     calibration_error: float | None = None
     calibration: list[ScoreBin] = field(default_factory=list)
     by_min_score: list[Coverage] = field(default_factory=list)
-    # The rows that were not measured, because a model was trained on them.
+    # This many rows were not measured, because a model was trained on them.
     left_out: int = 0
-    # No other rows were given, so the figures are of training rows.
+    # This is true if only training rows were given, so that the figures describe those.
     is_training_accuracy: bool = False
 
     def summary(self) -> str:
@@ -89,7 +89,7 @@ class Figures:
         return line + f"; left out {self.left_out:,} that were trained on" * bool(self.left_out)
 
     def outlook(self) -> str:
-        """What the figures say about new texts."""
+        """Say what the figures mean for new texts."""
         if self.is_training_accuracy:
             return "Expect lower figures on new texts. Measure on rows that the model has not seen."
         return "With 95% confidence, {:.1%} to {:.1%} of such rows are right.".format(
@@ -116,7 +116,7 @@ def are_right(truth: Sequence[LabelSet], predicted: Sequence[LabelSet]) -> list[
 def count_confusions(
     truth: Sequence[LabelSet], predicted: Sequence[LabelSet]
 ) -> Counter[tuple[str, str]]:
-    """How often a label was missed while another was given wrongly."""
+    """Count how often a label was missed while another was given wrongly."""
     confusions: Counter[tuple[str, str]] = Counter()
     for (actual, given), rows in Counter(zip(truth, predicted, strict=True)).items():
         for pair in product(sorted({*actual} - {*given}), sorted({*given} - {*actual})):
@@ -125,19 +125,18 @@ def count_confusions(
 
 
 def share_interval(share: float, rows: int) -> tuple[float, float]:
-    """Wilson's 95% interval, which holds near 0 and 1 too."""
-    pull = Z_95**2 / rows
-    reach = math.sqrt(pull * share * (1 - share) + pull**2 / 4)
-    return max(0, (share + pull / 2 - reach) / (1 + pull)), min(
-        1, (share + pull / 2 + reach) / (1 + pull)
-    )
+    """Return Wilson's 95% interval, which is also valid for shares near 0 and 1."""
+    weight = _Z_95**2 / rows
+    centre, margin = share + weight / 2, math.sqrt(weight * share * (1 - share) + weight**2 / 4)
+    return max(0, (centre - margin) / (1 + weight)), min(1, (centre + margin) / (1 + weight))
 
 
 def f1_scores(
     found: NDArray[np.floating], actual: NDArray[np.floating], chosen: NDArray[np.floating]
 ) -> tuple[list[float], float, float]:
-    """Each label's F1, macro-F1 and micro-F1, from its right, true and predicted rows.
+    """Return each label's F1, the macro-F1 and the micro-F1.
 
+    The arguments count each label's true positives, true rows and predicted rows.
     A label with no true rows has no recall, so it stays out of macro-F1.
     """
     per_label = 2 * found / (actual + chosen).clip(1)
@@ -148,19 +147,11 @@ def f1_scores(
 
 def measure(truth: Sequence[LabelSet], predicted: Sequence[LabelSet]) -> Figures:
     actual, chosen = (Counter(chain.from_iterable(each)) for each in (truth, predicted))
-    found = Counter(
-        label
-        for own, given in zip(truth, predicted, strict=True)
-        for label in own
-        if label in given
-    )
+    pairs = zip(truth, predicted, strict=True)
+    found = Counter(label for own, given in pairs for label in own if label in given)
     labels = sorted(actual | chosen)
-    f1s, macro_f1, micro_f1 = f1_scores(
-        *(
-            np.array([counts[label] for label in labels], float)
-            for counts in (found, actual, chosen)
-        )
-    )
+    arrays = (np.array([each[name] for name in labels], float) for each in (found, actual, chosen))
+    f1s, macro_f1, micro_f1 = f1_scores(*arrays)
     per_label = {
         label: LabelFigures(
             precision=found[label] / max(chosen[label], 1),
@@ -185,14 +176,12 @@ def measure(truth: Sequence[LabelSet], predicted: Sequence[LabelSet]) -> Figures
 
 
 def measure_results(truth: Sequence[LabelSet], results: Sequence[Result]) -> Figures:
-    """With how far each text's `score` is from the share of such `label`s that are right."""
+    """Measure as `measure` does, and add the calibration of the scores."""
     figures = measure(truth, list(map(labels_of, results)))
     figures.is_multi = isinstance(results[0], MultiResult)
     answered = np.array([each.label is not None for each in results])
-    scores = np.array([each.score for each in results])[answered]
-    right = np.array([each.label in own for own, each in zip(truth, results, strict=True)])[
-        answered
-    ]
+    right = np.array([each.label in own for own, each in zip(truth, results, strict=True)])
+    scores, right = np.array([each.score for each in results])[answered], right[answered]
     bins = (scores * _SCORE_BINS).astype(int).clip(max=_SCORE_BINS - 1)
     figures.calibration = [
         ScoreBin(float(scores[own].mean()), float(right[own].mean()), int(own.sum()))
@@ -212,7 +201,7 @@ def classify_labelled(
 ) -> list[Result]:
     if model.manifest.task == "single-label" and any(len(each) > 1 for each in truth):
         raise DataError(
-            "Some rows have several labels, and this model gives one a text. "
+            "Some rows have several labels, and this model gives each text one label. "
             "Train it on these rows, or give rows with one label each."
         )
     if unseen := sorted(set(chain.from_iterable(truth)) - set(model.labels)):
@@ -221,7 +210,7 @@ def classify_labelled(
 
 
 def were_trained_on(texts: Sequence[str], model: Classifier) -> list[bool]:
-    """By fingerprint, so a text that the model's tokenizer reads as a training text counts."""
+    """Compare fingerprints, so a text counts if it has the same tokens as a training text."""
     seen = unpack_fingerprints(model.files[model.manifest.fingerprints])
     return [fingerprint(model.tokenizer.words(text)) in seen for text in texts]
 
@@ -232,13 +221,13 @@ def measure_unseen(
     truth: Sequence[LabelSet],
     results: Sequence[Result],
 ) -> tuple[list[int], Figures]:
-    """Measure the rows that none of the models was trained on, and give their positions.
+    """Measure the rows that none of the models was trained on, and return their positions.
 
     If there are none, all rows are measured, and the figures are marked as training accuracy.
     """
     seen = zip(*(were_trained_on(texts, model) for model in models), strict=True)
     kept = [at for at, by_model in enumerate(seen) if not any(by_model)]
-    # Training skips rows with no words, and those alone are no test set.
+    # Training skips rows with no words, and those alone do not make a test set.
     is_training_set = len(kept) < len(texts) and not any(
         models[0].tokenizer.words(texts[at]) for at in kept
     )

@@ -1,4 +1,4 @@
-"""One label's precision and recall at each threshold."""
+"""Measures one label's precision and recall at each threshold."""
 
 from dataclasses import dataclass
 
@@ -14,7 +14,7 @@ _THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.
 
 @dataclass
 class Cutoff:
-    """`flagged` rows reach the threshold; with none, there is no precision."""
+    """`flagged` counts the rows that reach the threshold. If none does, `precision` is None."""
 
     threshold: float
     flagged: int

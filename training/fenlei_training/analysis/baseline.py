@@ -1,4 +1,4 @@
-"""TF-IDF with a linear SVM: the accuracy that a network has to justify itself against."""
+"""Trains TF-IDF with a linear SVM, the baseline that `compare` ranks the networks against."""
 
 import warnings
 
@@ -15,7 +15,7 @@ from fenlei_training.embeddings.pretrained.fetching import ENGLISH, default_enco
 
 
 class Baseline:
-    """Words, word pairs and character n-grams; C is chosen on a tenth of the training rows."""
+    """Uses words, bigrams and character n-grams. A tenth of the training rows chooses C."""
 
     def __init__(self, rows: Labelled, class_weight: str | None = None) -> None:
         words: dict[str, object] = {"token_pattern": r"\w+|[^\w\s]"}

@@ -1,4 +1,4 @@
-"""`fenlei audit`."""
+"""Defines `fenlei audit`, which lists the rows that are worth checking."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,7 +18,7 @@ def audit(
     data: options.LabelledData,
     out: options.TableOut = None,
     test: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also find the rows that this file has too.")
+        Path | None, typer.Option(metavar="FILE", help="Also list rows that appear in this file.")
     ] = None,
     *,
     columns: "Columns",
