@@ -10,7 +10,7 @@ import psutil
 
 from benchmarks.helpers.bench import Bench, print_table, read
 from benchmarks.serving.servers import serving
-from fenlei.http.watching import DEMO_FOLDER
+from fenlei.serving.reloader import DEMO_FOLDER
 
 _IDLE_SECONDS = 3
 

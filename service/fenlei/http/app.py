@@ -1,123 +1,93 @@
-"""Puts the routes together."""
+"""Puts the service together as an ASGI application."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from contextlib import asynccontextmanager
 from importlib.metadata import version
-from pathlib import Path
 
 from fastapi import FastAPI, Request, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from fenlei.errors import quoted
-from fenlei.http import schemas
-from fenlei.http.admission import Queue
-from fenlei.http.bodies import Bodies
-from fenlei.http.cors import Cors
-from fenlei.http.description import describe_key, describe_text_routes, error_replies
-from fenlei.http.errors import RequestError, as_request_error
-from fenlei.http.front import Front
-from fenlei.http.limits import Limits
-from fenlei.http.metrics import Metrics
-from fenlei.http.models import LoadedModels
-from fenlei.http.routes import Attention, Classify, Predict
-
-_PLAYGROUND = Path(__file__).parent / "playground"
-_PAGE_HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
-    "x-content-type-options": "nosniff",
-}
+from fenlei.http import routes
+from fenlei.http.errors import INTERNAL, error_response
+from fenlei.http.middleware import OPEN_PATHS, CorsMiddleware, RequestMiddleware
+from fenlei.http.texts import TextRoutes
+from fenlei.serving.admission import Admission
+from fenlei.serving.errors import RequestError
+from fenlei.serving.registry import Registry
+from fenlei.serving.reloader import Reloader
+from fenlei.serving.settings import Settings
 
 
 def create_app(
-    models: LoadedModels,
-    limits: Limits,
-    origins: list[str],
-    key: bytes | None,
-    is_stopping: Callable[[], bool],
+    settings: Settings | None = None, is_stopping: Callable[[], bool] = lambda: False
 ) -> ASGIApp:
-    queue, bodies = Queue(limits), Bodies(models, limits)
-    metrics = Metrics(models, queue)
+    """Load the models and return the service. /ready fails while `is_stopping` returns True."""
+    settings = settings or Settings()
+    key = settings.read_key()
+    registry, admission = Registry(), Admission(settings)
+    registry.metrics.queue_size.set_function(lambda: admission.open_requests)
+    reloader = Reloader(registry, settings)
+    reloader.load_all()
+    texts = TextRoutes(registry, admission, settings)
+    background = _Background(reloader.reload_forever, registry.probe_forever, texts.watch_forever)
     api = FastAPI(
         title="fenlei",
         summary="Classifies Chinese and English texts, and shows which words decided.",
         version=version("fenlei"),
+        lifespan=background.lifespan,
         redoc_url=None,
         redirect_slashes=False,
         separate_input_output_schemas=False,
-        # Swagger UI would send this server's address to a public validator.
+        # Neither FastAPI nor Swagger UI's validator may contact another server.
+        telemetry={"auto_configure": False},
         swagger_ui_parameters={"validatorUrl": None},
         exception_handlers=dict.fromkeys((HTTPException, RequestError, Exception), _reply_to_error),
     )
-    describe_text_routes(api)
-    _add_model_routes(api, models, metrics)
-    _add_probes(api, models, is_stopping)
-    _add_file(api, "/", "index.html", "text/html")
-    _add_file(api, "/playground.js", "playground.js", "text/javascript")
-    _add_file(api, "/playground.css", "playground.css", "text/css")
+    routes.describe_text_routes(api)
+    routes.add_model_routes(api, registry)
+    routes.add_probes(api, registry, is_stopping)
+    routes.add_playground(api)
     if key:
-        describe_key(api)
-    routes = [kind(models, queue, bodies, limits) for kind in (Classify, Attention, Predict)]
-    front = Front(routes, api, metrics, key)
-    return Cors(front, origins) if origins else front
+        _describe_key(api)
+    app = RequestMiddleware(
+        api, texts, registry.metrics, key, settings.access_log, background.start
+    )
+    return CorsMiddleware(app, settings.cors_origin) if settings.cors_origin else app
 
 
-def _add_model_routes(api: FastAPI, models: LoadedModels, metrics: Metrics) -> None:
-    locked = error_replies("unauthorized")
+class _Background:
+    """Runs the periodic jobs, from the lifespan's start or else from the first request."""
 
-    @api.get("/models", operation_id="models", responses=locked)
-    async def list_models() -> schemas.ModelsReply:
-        """The models that are served, and the folders that cannot be loaded."""
-        described = [
-            schemas.ModelInfo(
-                name=model.name,
-                version=model.version,
-                architecture=model.manifest.architecture,
-                task=model.manifest.task,
-                labels=model.labels,
-                thresholds=model.manifest.thresholds,
-                text_columns=model.manifest.text_columns,
-                device=model.device,
-            )
-            for model in (served.classifier for _, served in sorted(models.served.items()))
-        ]
-        failures = [
-            schemas.LoadFailure(name=name, reason=error.reason, message=str(error))
-            for name, error in models.failures.items()
-        ]
-        return schemas.ModelsReply(models=described, default=models.default, failures=failures)
+    def __init__(self, *jobs: Callable[[], Coroutine[None, None, None]]) -> None:
+        self._jobs = jobs
+        self._task: asyncio.Task[None] | None = None
 
-    @api.get("/metrics", operation_id="metrics", response_class=Response, responses=locked)
-    async def render_metrics() -> Response:
-        """Prometheus metrics."""
-        return Response(metrics.render(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    def start(self) -> asyncio.Task[None]:
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._run())
+        return self._task
+
+    async def _run(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            for job in self._jobs:
+                group.create_task(job())
+
+    @asynccontextmanager
+    async def lifespan(self, _: FastAPI) -> AsyncIterator[None]:
+        self.start()
+        yield
+        self.start().cancel()
 
 
-def _add_probes(api: FastAPI, models: LoadedModels, is_stopping: Callable[[], bool]) -> None:
-    @api.get("/health", operation_id="health", responses=error_replies("unavailable"))
-    async def health() -> schemas.StatusReply:
-        """The process is alive, and every model's engine runs."""
-        if not all(model.is_alive for model in models.served.values()):
-            raise RequestError("unavailable", "An engine has stopped working. Restart the server.")
-        return schemas.StatusReply(status="ok")
-
-    @api.get("/ready", operation_id="ready", responses=error_replies("unavailable"))
-    async def ready() -> schemas.StatusReply:
-        """The models are loaded and warm, and the server is not stopping."""
-        if is_stopping():
-            raise RequestError("unavailable", "The server is stopping. Use another replica.")
-        if not models.served:
-            raise RequestError("unavailable", "No model is loaded. Put one in the models' folder.")
-        await health()
-        return schemas.StatusReply(status="ready")
-
-
-def _add_file(api: FastAPI, path: str, name: str, kind: str) -> None:
-    content = (_PLAYGROUND / name).read_bytes()
-
-    @api.get(path, include_in_schema=False)
-    async def file() -> Response:
-        return Response(content, headers=_PAGE_HEADERS, media_type=kind)
+def _describe_key(api: FastAPI) -> None:
+    description = api.openapi()  # FastAPI keeps this dictionary and serves it.
+    description["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    for path in description["paths"].keys() - OPEN_PATHS:
+        for operation in description["paths"][path].values():
+            operation["security"] = [{"key": []}]
 
 
 async def _reply_to_error(request: Request, error: Exception) -> Response:
@@ -125,7 +95,7 @@ async def _reply_to_error(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException) and error.status_code == 405:
         allowed = (error.headers or {})["Allow"]
         message = f"{path} does not take {request.method}. Use {allowed}."
-        error = RequestError("method_not_allowed", message, {"allow": allowed})
-    elif isinstance(error, HTTPException) and error.status_code == 404:
+        return error_response(RequestError("method_not_allowed", message), {"allow": allowed})
+    if isinstance(error, HTTPException) and error.status_code == 404:
         error = RequestError("not_found", f"There is no route {path}. /docs lists the routes.")
-    return as_request_error(error).response()
+    return error_response(error if isinstance(error, RequestError) else INTERNAL)

@@ -1,27 +1,12 @@
-"""The one table of what can go wrong with a request, and the one shape that says so."""
-
-from typing import Literal
+"""Maps each error code to its status and headers, and writes the one shape of error reply."""
 
 import orjson
 from starlette.responses import Response
 
+from fenlei.serving.errors import Code, RequestError
+
 # Without the charset, Windows PowerShell and older Java clients read a reply as Latin-1.
 JSON_TYPE = "application/json; charset=utf-8"
-
-Code = Literal[
-    "bad_json",
-    "unauthorized",
-    "unknown_model",
-    "not_found",
-    "method_not_allowed",
-    "timeout",
-    "too_large",
-    "bad_field",
-    "model_required",
-    "overloaded",
-    "internal",
-    "unavailable",
-]
 
 STATUS: dict[Code, int] = {
     "bad_json": 400,
@@ -37,21 +22,21 @@ STATUS: dict[Code, int] = {
     "internal": 500,
     "unavailable": 503,
 }
+HEADERS: dict[Code, list[tuple[bytes, bytes]]] = {
+    "unauthorized": [(b"www-authenticate", b"Bearer")],
+    "timeout": [(b"connection", b"close")],
+    "overloaded": [(b"retry-after", b"1")],
+    "unavailable": [(b"retry-after", b"1")],
+}
+# The caller gets no details of an unforeseen error.
+INTERNAL = RequestError("internal", "The server failed on this request. Its log has the cause.")
 
 
-class RequestError(Exception):
-    def __init__(self, code: Code, message: str, headers: dict[str, str] | None = None) -> None:
-        super().__init__(message)
-        self.status = STATUS[code]
-        self.headers = headers or {}
-        self.body = orjson.dumps({"error": {"code": code, "message": message}})
-
-    def response(self) -> Response:
-        return Response(self.body, self.status, self.headers, JSON_TYPE)
+def error_body(error: RequestError) -> bytes:
+    return orjson.dumps({"error": {"code": error.code, "message": error.message}})
 
 
-def as_request_error(error: Exception) -> RequestError:
-    """Anything unforeseen is a fault of ours: the caller gets no details."""
-    if isinstance(error, RequestError):
-        return error
-    return RequestError("internal", "The server failed on this request. Its log has the cause.")
+def error_response(error: RequestError, headers: dict[str, str] | None = None) -> Response:
+    response = Response(error_body(error), STATUS[error.code], headers, JSON_TYPE)
+    response.raw_headers += HEADERS.get(error.code, ())
+    return response

@@ -1,4 +1,4 @@
-"""The server's log, which holds no user's text and no key."""
+"""Formats the server's log, which holds no user's text and no key."""
 
 import logging
 import traceback
@@ -7,13 +7,12 @@ from typing import Any
 
 import orjson
 
-access_logger = logging.getLogger("fenlei.access")
 _FIELDS = ("request_id", "route", "model", "version", "status", "ms")
 
 
 class _Text(logging.Formatter):
     def formatException(self, ei: Any) -> str:  # noqa: N802
-        """Where it happened and its kind, without its message, which may quote a request."""
+        """Give the traceback and the type, but not the message, which may quote a request."""
         kind, _, frames = ei
         return "".join(["Traceback:\n", *traceback.format_tb(frames), kind.__name__])
 
@@ -39,7 +38,6 @@ def _fields_of(record: logging.LogRecord) -> dict[str, object]:
     return {name: getattr(record, name) for name in _FIELDS if hasattr(record, name)}
 
 
-def configure_logs(log_format: str, access_log: bool) -> None:
+def configure_logs(log_format: str) -> None:
     for handler in logging.getLogger().handlers:
         handler.setFormatter(_Json() if log_format == "json" else _Text())
-    access_logger.disabled = not access_log

@@ -1,4 +1,4 @@
-"""From a body's bytes to a checked request."""
+"""Parses and validates a request's JSON body."""
 
 import json
 import re
@@ -9,16 +9,15 @@ import orjson
 from pydantic import BaseModel, ValidationError
 
 from fenlei.errors import quoted
-from fenlei.http.admission import too_large
-from fenlei.http.errors import RequestError
-from fenlei.http.limits import Limits
 from fenlei.http.schemas import AttentionRequest, PredictParameters, PredictRequest
+from fenlei.serving.errors import RequestError, too_large
+from fenlei.serving.settings import Settings
 
 RequestT = TypeVar("RequestT", bound=BaseModel)
 _EXAMPLE = 'Send an object such as {"text": "..."} or {"texts": ["...", "..."]}.'
-# Parsed, a value takes fifty times its bytes. Beyond its texts, no request needs this many.
+# A parsed value takes fifty times its bytes, and no request needs this many besides its texts.
 _MOST_OTHER_VALUES = 100_000
-# By their letters alone, so that `minScore` and `min-score` are recognised too.
+# Fields are compared by their letters alone, so that `minScore` and `min-score` are recognised too.
 _FIELDS = {
     name.replace("_", "")
     for schema in (AttentionRequest, PredictRequest, PredictParameters)
@@ -27,7 +26,7 @@ _FIELDS = {
 
 
 def refuse_fields_in_query(query: bytes) -> None:
-    """Ignoring one would answer another question. Other parameters, such as a proxy's, may stay."""
+    """Ignoring such a field would give a wrong answer. Other query parameters are allowed."""
     for name, _ in parse_qsl(query.decode("latin-1"), keep_blank_values=True):
         if re.sub(r"[\[.].*|[_-]", "", name.lower()) in _FIELDS:
             raise RequestError(
@@ -35,15 +34,15 @@ def refuse_fields_in_query(query: bytes) -> None:
             )
 
 
-def parse_request(schema: type[RequestT], body: bytes, limits: Limits) -> RequestT:
-    most_values = limits.max_texts + _MOST_OTHER_VALUES
+def parse_request(schema: type[RequestT], body: bytes, settings: Settings) -> RequestT:
+    most_values = settings.max_texts + _MOST_OTHER_VALUES
     if len(body) > most_values and _has_more_values(body, most_values):
-        raise too_large("The body has too many values", limits.max_texts, "max-texts")
+        raise too_large("The body has too many values", settings.max_texts, "max-texts")
     fields = _parse_json(body)
     if not isinstance(fields, dict):
         raise RequestError("bad_field", f"The body is not a JSON object. {_EXAMPLE}")
     try:
-        # Pydantic would spend long on one error each for many unknown fields.
+        # With many unknown fields, pydantic would take long to build an error for each.
         if len(fields) > len(schema.__pydantic_fields__):
             _refuse_unknown_field(schema, fields)
         request: RequestT = schema.__pydantic_validator__.validate_python(fields)
@@ -59,7 +58,7 @@ def parse_request(schema: type[RequestT], body: bytes, limits: Limits) -> Reques
 
 
 def _has_more_values(body: bytes, most: int) -> bool:
-    """By the commas and opening brackets outside strings, which is far quicker than parsing."""
+    """Count the commas and opening brackets outside strings, which is quicker than parsing."""
     if sum(map(body.count, b",[{")) <= most:
         return False
     parts = body.replace(b"\\\\", b"").replace(b'\\"', b"").split(b'"', 4 * most)
@@ -70,7 +69,7 @@ def _parse_json(body: bytes) -> object:
     try:
         return orjson.loads(body)
     except orjson.JSONDecodeError:
-        pass  # It also refuses the half emoji that a cut JavaScript string sends.
+        pass  # orjson also refuses a lone surrogate, which a truncated JavaScript string has.
     try:
         return json.loads(body)
     except UnicodeDecodeError:

@@ -1,44 +1,43 @@
-"""What uvicorn's connections lack: one packet a reply, and an end for callers that stall."""
+"""The one extension of uvicorn's HTTP protocol, for what neither its options nor an app can do.
+
+- uvicorn loses the body of a request that offers HTTP/2, as Java's client does.
+- With httptools, it puts no limit on the size of headers or on the time that they take, and it
+  waits for ever for a caller that does not read its reply.
+- It writes a reply's head and body separately, and a write costs about as much as classifying.
+- At a shutdown, it closes a new connection before the request on it has been read.
+"""
 
 import asyncio
-from collections.abc import Iterable
 from time import monotonic
 from typing import Any
 
 from httptools import HttpParserError, HttpParserUpgrade, HttpRequestParser
 from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
-from fenlei.http.errors import JSON_TYPE, RequestError
+from fenlei.http.errors import JSON_TYPE, STATUS, error_body
+from fenlei.serving.errors import RequestError
 
-# A handler may put its task under this key of the scope, to be cancelled for these reasons.
-# The first is a key of the scope too, since nested tasks can lose a cancellation's reason.
-TASK = "fenlei.task"
-HUNG_UP, STALLED = "the caller hung up", "the body stalled"
-
-_FINAL_HEADS = (b"HTTP/1.1 2", b"HTTP/1.1 4")
-_MOST_HEAD_BYTES = 65_536
-# At a stop, a connection that has just been made gets this long to send its request.
-_LAST_CHANCE_SECONDS = 0.5
+_MAX_HEAD_BYTES = 65_536
+# At a shutdown, a new connection gets this long to send its request.
+_LAST_REQUEST_SECONDS = 0.5
 
 
-class _JoiningTransport:
-    """Holds a reply's head for its body. A write costs about as much as classifying."""
+class _BufferedTransport:
+    """Joins the writes of one round of the event loop."""
 
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._head = b""
+    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
+        self._transport, self._loop, self._buffer = transport, loop, b""
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        if self._head or not data.startswith(_FINAL_HEADS):
-            data, self._head = self._head + data, b""
-            self._transport.write(data)
-        else:
-            self._head = data
+        if not self._buffer:
+            self._loop.call_soon(self.flush)
+        self._buffer += data
 
     def flush(self) -> None:
-        if self._head and not self.is_closing():
-            self.write(b"")
+        if self._buffer and not self.is_closing():
+            self._transport.write(self._buffer)
+        self._buffer = b""
 
     def close(self) -> None:
         self.flush()
@@ -48,45 +47,43 @@ class _JoiningTransport:
         return getattr(self._transport, name)
 
 
-class Connection(HttpToolsProtocol):
-    """`sweep` keeps its deadlines, which costs far less than a timer for each request."""
-
+class HttpProtocol(HttpToolsProtocol):
     transport: Any
 
-    def connection_made(self, transport: Any) -> None:
-        joining: Any = _JoiningTransport(transport)
-        super().connection_made(joining)
-        self._is_receiving = False
-        self._head_bytes = 0
+    def __init__(self, stall_seconds: float, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._stall_seconds = stall_seconds
+        self._is_in_head = self._is_receiving = False
+        self._head_bytes = self._unsent_bytes = 0
         # When the last request began, or its reply was written.
         self._since = monotonic()
-        self._unsent = 0
+
+    def connection_made(self, transport: Any) -> None:
+        buffered: Any = _BufferedTransport(transport, self.loop)
+        super().connection_made(buffered)
+        self._close_if_stalled()
         if self.server_state.lame_duck:
             self.loop.call_later(self.config.timeout_lame_duck, self.shutdown)
 
     def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
         super().connection_lost(exc)
-        if self.cycle:
-            self.cycle.scope[HUNG_UP] = True  # type: ignore[literal-required]
-        self._cancel(HUNG_UP)
 
     def data_received(self, data: bytes) -> None:
-        was_in_head = self._is_in_head()
+        self._head_bytes += len(data)
+        was_in_head = self._is_in_head
         try:
             self._parse(data)
         except (HttpParserError, HttpParserUpgrade):
             self._refuse(RequestError("bad_json", "This is not an HTTP/1.1 request. Use http://."))
             return
-        self._head_bytes = self._head_bytes + len(data) if was_in_head and self._is_in_head() else 0
-        if self._head_bytes > _MOST_HEAD_BYTES:
+        if not (was_in_head and self._is_in_head):
+            self._head_bytes = 0
+        elif self._head_bytes > _MAX_HEAD_BYTES:
             self._refuse(RequestError("too_large", "The headers are over 64 KB. Send fewer."))
 
     def _parse(self, data: bytes | memoryview) -> None:
-        """Answer in HTTP/1.1 a request that offers another protocol, as Java's client does.
-
-        The parser stops at the end of such a request's head and would lose the body. A new
-        parser therefore reads the head again, without the Upgrade header.
-        """
+        """The parser stops after a head with `Upgrade`, so parse it again without that header."""
         while True:
             try:
                 return self.parser.feed_data(data)
@@ -99,20 +96,19 @@ class Connection(HttpToolsProtocol):
             self.parser.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn does.
             self.parser.feed_data(b"".join([start, *kept, b"\r\n"]))
 
-    def _is_in_head(self) -> bool:
-        return self._is_receiving and "path" not in self.scope
-
     def on_message_begin(self) -> None:
-        self._is_receiving, self._since = True, monotonic()
+        self._is_in_head = self._is_receiving = True
+        self._since = monotonic()
         super().on_message_begin()
 
     def on_headers_complete(self) -> None:
+        self._is_in_head, self._head_bytes = False, 0
         if not self.parser.should_upgrade():
             super().on_headers_complete()
 
     def on_message_complete(self) -> None:
+        self._is_receiving = False
         if not self.parser.should_upgrade():
-            self._is_receiving = False
             super().on_message_complete()
 
     def on_response_complete(self) -> None:
@@ -120,44 +116,32 @@ class Connection(HttpToolsProtocol):
         self._since = monotonic()
         if self.pipeline:
             super().on_response_complete()
-        elif not self.transport.is_closing():
+        elif not self.transport.is_closing():  # Our own timer replaces one for every request.
             self.flow.resume_reading()
 
     def shutdown(self) -> None:
-        if self.cycle is None or self._is_in_head():
-            self.deadline = monotonic()
-            self.loop.call_later(_LAST_CHANCE_SECONDS, super().shutdown)
+        if self.cycle is None or self._is_in_head:
+            self.retire(within=_LAST_REQUEST_SECONDS)
+            self.loop.call_later(_LAST_REQUEST_SECONDS, super().shutdown)
         else:
             super().shutdown()
 
-    def expire(self, now: float, timeout: float) -> None:
-        waited, is_answering = now - self._since, self.cycle and not self.cycle.response_complete
-        if waited <= timeout:
-            return
+    def _close_if_stalled(self) -> None:
+        """Runs periodically. The app itself answers a request whose body stalls, with 408."""
+        interval = min(self._stall_seconds, self.timeout_keep_alive) / 4
+        self._timer: asyncio.TimerHandle = self.loop.call_later(interval, self._close_if_stalled)
+        waited = monotonic() - self._since
+        limit = self._stall_seconds if self._is_receiving else self.timeout_keep_alive
         if unsent := self.transport.get_write_buffer_size():
-            if unsent == self._unsent:  # Its caller has stopped reading.
-                self.transport.abort()
-            self._unsent, self._since = unsent, now
-        elif self._is_receiving and not self.pipeline:
-            if self._is_in_head() or not (is_answering and self._cancel(STALLED)):
-                self.transport.close()
-        elif not is_answering and waited > self.timeout_keep_alive:
+            if waited > self._stall_seconds:
+                if unsent == self._unsent_bytes:
+                    self.transport.abort()
+                self._unsent_bytes, self._since = unsent, monotonic()
+        elif (not self.cycle or self.cycle.response_complete) and waited > limit:
             self.transport.close()
-
-    def _cancel(self, reason: str) -> bool:
-        task = self.cycle and self.cycle.scope.get(TASK)
-        return isinstance(task, asyncio.Task) and task.cancel(reason)
 
     def _refuse(self, error: RequestError) -> None:
         head = b"content-type: %b\r\nconnection: close\r\ncontent-length: %d\r\n\r\n"
-        head %= (JSON_TYPE.encode(), len(error.body))
-        self.transport.write(STATUS_LINE[error.status] + head + error.body)
+        head %= (JSON_TYPE.encode(), len(body := error_body(error)))
+        self.transport.write(STATUS_LINE[STATUS[error.code]] + head + body)
         self.transport.close()
-
-
-async def sweep(connections: Iterable[Any], timeout: float) -> None:
-    while True:
-        await asyncio.sleep(min(0.5, timeout / 4))
-        now = monotonic()
-        for connection in list(connections):
-            connection.expire(now, timeout)

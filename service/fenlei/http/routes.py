@@ -1,118 +1,132 @@
-"""The routes that take texts: from a body to a reply."""
+"""The routes that FastAPI answers, and the OpenAPI description of all routes."""
 
+from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
-from typing import ClassVar
+from pathlib import Path
+from typing import Any
 
-import orjson
-from starlette.types import Receive
+from fastapi import FastAPI, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from fenlei.http.admission import Queue, check_question, measure_request
-from fenlei.http.bodies import Bodies
-from fenlei.http.errors import RequestError
-from fenlei.http.limits import Limits
-from fenlei.http.models import LoadedModels
-from fenlei.http.parsing import RequestT, parse_request
-from fenlei.http.schemas import AttentionRequest, ClassifyRequest, PredictParameters, PredictRequest
-from fenlei.http.served import ServedModel
-from fenlei.inference.options import Options
-from fenlei.results import Result
+from fenlei.http import schemas
+from fenlei.http.errors import STATUS
+from fenlei.results import LabelScore
+from fenlei.serving.errors import Code, RequestError
+from fenlei.serving.registry import Registry
 
-_ONE_OF = """Give exactly one of 'text' and 'texts', such as {"text": "..."}."""
-_NO_PARAMETERS = PredictParameters(top_k=None)
+_PLAYGROUND = Path(__file__).parent / "playground"
+_PAGE_HEADERS = {
+    "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
+    "x-content-type-options": "nosniff",
+}
 
 
-class Call:
-    __slots__ = ("declared_bytes", "receive", "rest_of_path", "source")
+def _error_replies(*codes: Code) -> dict[int | str, dict[str, Any]]:
+    by_status = defaultdict(list)
+    for code in codes:
+        by_status[STATUS[code]].append(code)
+    return {
+        status: {"model": schemas.ErrorReply, "description": " or ".join(names)}
+        for status, names in by_status.items()
+    }
 
-    def __init__(self, rest_of_path: str, declared_bytes: int, receive: Receive) -> None:
-        self.rest_of_path = rest_of_path
-        self.declared_bytes = declared_bytes
-        self.receive = receive
-        # The model's name and version, once they are known.
-        self.source: dict[str, str] = {}
 
+def describe_text_routes(api: FastAPI) -> None:
+    """The middleware answers these. FastAPI only describes them, and refuses other methods."""
+    errors = _error_replies(*(code for code in STATUS if code != "method_not_allowed"))
 
-class TextRoute:
-    path: ClassVar[str]
-    # For metrics and the log.
-    name: ClassVar[str]
-
-    def __init__(self, models: LoadedModels, queue: Queue, bodies: Bodies, limits: Limits) -> None:
-        self._models, self._queue, self._bodies, self._limits = models, queue, bodies, limits
-
-    async def answer(self, call: Call) -> bytes:
+    @api.post(
+        "/classify",
+        operation_id="classify",
+        summary="Label texts",
+        responses=errors,
+        response_model=schemas.CLASSIFY_REPLY,
+    )
+    def classify(request: schemas.ClassifyRequest) -> Any:
+        """Give `text` for one result, or `texts` for a list of them."""
         raise NotImplementedError
 
-    async def _read(self, call: Call, schema: type[RequestT]) -> RequestT:
-        body = await self._bodies.read(call.receive, call.declared_bytes)
-        return parse_request(schema, body, self._limits)
+    @api.post(
+        "/attention",
+        operation_id="attention",
+        summary="Explain labels",
+        responses=errors,
+        response_model=schemas.ATTENTION_REPLY,
+    )
+    def attention(request: schemas.AttentionRequest) -> Any:
+        """The same as `/classify`, with what each token did for the label."""
+        raise NotImplementedError
 
-    async def _ask(
-        self,
-        model: ServedModel,
-        texts: list[str],
-        question: Options,
-        write: Callable[[list[Result]], bytes],
-    ) -> bytes:
-        size = measure_request(question.job, texts, self._limits)
-        if question.thresholds or question.explain is not None or question.matrix:
-            check_question(model.classifier, question, texts, self._limits)
-        self._queue.enter(size)
-        try:
-            return b",".join(await model.answer(texts, question, size, write))
-        finally:
-            self._queue.leave(size)
+    @api.post("/predict/{model}", operation_id="predict", summary="Hugging Face", responses=errors)
+    def predict(model: str, request: schemas.PredictRequest) -> list[list[LabelScore]]:
+        """Gives each input's labels by score, as Hugging Face's clients expect."""
+        raise NotImplementedError
 
-
-class Classify(TextRoute):
-    path = name = "/classify"
-    schema: ClassVar[type[ClassifyRequest]] = ClassifyRequest
-
-    async def answer(self, call: Call) -> bytes:
-        request = await self._read(call, self.schema)
-        text, texts = request.text, request.texts
-        if (text is None) == (texts is None):
-            raise RequestError("bad_field", _ONE_OF)
-        model = self._models.choose(request.model)
-        source = call.source = model.source
-        if text is not None:
-            return await self._ask(model, [text], request.question(), partial(_write_one, source))
-        results = await self._ask(model, texts or [], request.question(), _write_items)
-        return b'%b,"results":[%b]}' % (orjson.dumps(source)[:-1], results)
+    @api.post("/predict", operation_id="predict_default", summary="Hugging Face", responses=errors)
+    def predict_default(request: schemas.PredictRequest) -> list[list[LabelScore]]:
+        """The same as `/predict/{model}`, with the default model."""
+        raise NotImplementedError
 
 
-class Attention(Classify):
-    path = name = "/attention"
-    schema = AttentionRequest
+def add_model_routes(api: FastAPI, registry: Registry) -> None:
+    locked = _error_replies("unauthorized")
 
-
-class Predict(TextRoute):
-    """What Hugging Face's clients send and expect."""
-
-    path, name = "/predict/", "/predict"
-
-    async def answer(self, call: Call) -> bytes:
-        request = await self._read(call, PredictRequest)
-        model = self._models.choose(call.rest_of_path or None)
-        call.source, parameters = model.source, request.parameters or _NO_PARAMETERS
-        own = "sigmoid" if model.classifier.manifest.task == "multi-label" else "softmax"
-        if parameters.function_to_apply not in (None, own):
-            raise RequestError(
-                "bad_field", f"This model's 'function_to_apply' is '{own}'. Leave it out."
+    @api.get("/models", operation_id="models", responses=locked)
+    async def list_models() -> schemas.ModelsReply:
+        """The models that are served, and the folders that cannot be loaded."""
+        described = [
+            schemas.ModelInfo(
+                name=model.name,
+                version=model.version,
+                architecture=model.manifest.architecture,
+                task=model.manifest.task,
+                labels=model.labels,
+                thresholds=model.manifest.thresholds,
+                text_columns=model.manifest.text_columns,
+                device=model.device,
             )
-        texts = [request.inputs] if isinstance(request.inputs, str) else request.inputs
-        question = Options(top_k=parameters.top_k or len(model.classifier.labels))
-        return b"[%b]" % await self._ask(model, texts, question, _write_tops)
+            for model in (served.classifier for _, served in sorted(registry.models.items()))
+        ]
+        failures = [
+            schemas.LoadFailure(name=name, reason=error.reason, message=str(error))
+            for name, error in registry.failures.items()
+        ]
+        return schemas.ModelsReply(models=described, default=registry.default, failures=failures)
+
+    @api.get("/metrics", operation_id="metrics", response_class=Response, responses=locked)
+    async def render_metrics() -> Response:
+        """Prometheus metrics."""
+        return Response(registry.render_metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
-def _write_one(source: dict[str, str], results: list[Result]) -> bytes:
-    return orjson.dumps(source | vars(results[0]))
+def add_probes(api: FastAPI, registry: Registry, is_stopping: Callable[[], bool]) -> None:
+    @api.get("/health", operation_id="health", responses=_error_replies("unavailable"))
+    async def health() -> schemas.StatusReply:
+        """The process is alive, and every model's engine runs."""
+        if not all(model.is_alive for model in registry.models.values()):
+            raise RequestError("unavailable", "An engine has stopped working. Restart the server.")
+        return schemas.StatusReply(status="ok")
+
+    @api.get("/ready", operation_id="ready", responses=_error_replies("unavailable"))
+    async def ready() -> schemas.StatusReply:
+        """The models are loaded and warm, and the server is not stopping."""
+        if is_stopping():
+            raise RequestError("unavailable", "The server is stopping. Use another replica.")
+        if not registry.models:
+            raise RequestError("unavailable", "No model is loaded. Put one in the models' folder.")
+        await health()
+        return schemas.StatusReply(status="ready")
 
 
-def _write_items(results: list[Result]) -> bytes:
-    return orjson.dumps(results)[1:-1]
+def add_playground(api: FastAPI) -> None:
+    _add_file(api, "/", "index.html", "text/html")
+    _add_file(api, "/playground.js", "playground.js", "text/javascript")
+    _add_file(api, "/playground.css", "playground.css", "text/css")
 
 
-def _write_tops(results: list[Result]) -> bytes:
-    return orjson.dumps([result.top for result in results])[1:-1]
+def _add_file(api: FastAPI, path: str, name: str, kind: str) -> None:
+    content = (_PLAYGROUND / name).read_bytes()
+
+    @api.get(path, include_in_schema=False)
+    async def file() -> Response:
+        return Response(content, headers=_PAGE_HEADERS, media_type=kind)

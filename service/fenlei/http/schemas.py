@@ -1,15 +1,15 @@
-"""The requests and replies, for both validation and the OpenAPI description."""
+"""Declares the requests and replies, for validation and the OpenAPI description."""
 
-from dataclasses import dataclass, field
+from dataclasses import fields
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from fenlei.bundle import Device, TaskName
 from fenlei.errors import Failure
-from fenlei.http.errors import Code
 from fenlei.inference.options import Options
 from fenlei.results import AttentionResult, Offsets, Result
+from fenlei.serving.errors import Code
 
 _Texts = Annotated[list[str], Field(fail_fast=True)]
 _Share = Annotated[float, Field(ge=0, le=1)]
@@ -37,7 +37,7 @@ class ClassifyRequest(BaseModel):
         None, description="The score from which a text gets each label, in place of the model's."
     )
 
-    def question(self) -> Options:
+    def options(self) -> Options:
         thresholds = tuple(self.thresholds.items()) if self.thresholds else ()
         return Options("classify", self.top_k, self.min_score, thresholds)
 
@@ -51,8 +51,8 @@ class AttentionRequest(ClassifyRequest):
     explain: str | None = Field(None, description="The label to explain; by default the one given.")
     matrix: bool = Field(False, description="Add attention from token to token (at-doucnn).")
 
-    def question(self) -> Options:
-        _, top_k, min_score, thresholds, *_ = super().question()
+    def options(self) -> Options:
+        _, top_k, min_score, thresholds, *_ = super().options()
         own = (self.explain, self.offsets, self.matrix)
         return Options("attention", top_k, min_score, thresholds, *own)
 
@@ -74,48 +74,27 @@ class PredictRequest(BaseModel):
     options: dict[str, Any] | None = Field(None, description="Ignored.")
 
 
-@dataclass
-class Source:
-    model: str
-    version: str
+def _fields_of(base: type[Result], without: type | tuple[()] = ()) -> dict[str, Any]:
+    """Return a result's fields, and as optional ones those that only its subclasses have."""
+    found: dict[str, Any] = {each.name: (each.type, ...) for each in fields(base)}
+    for subclass in base.__subclasses__():
+        if not issubclass(subclass, without):
+            for name, (kind, _) in _fields_of(subclass, without).items():
+                found.setdefault(name, (kind, Field(default_factory=kind)))
+    return found
 
 
-@dataclass
-class Classified(Result):
-    """Only a multi-label model gives `labels`: all that reach their thresholds, best first."""
-
-    labels: list[str] = field(default_factory=list, kw_only=True)
-
-
-@dataclass
-class Explained(AttentionResult, Classified):
-    """`matrix[i][j]`, if it was asked for, is the attention from token i to token j."""
-
-    matrix: list[list[float]] = field(default_factory=list, kw_only=True)
+def _describe_reply(route: str, result: str, own: dict[str, Any]) -> Any:
+    """Derive the schemas of the replies to `text` and to `texts` from the result classes."""
+    source: dict[str, Any] = {"model": str, "version": str}
+    item: Any = create_model(result, __doc__=Result.__doc__, **own)
+    one = create_model(f"{route}Reply", __doc__="The reply to `text`.", **source, **own)
+    meaning = "The reply to `texts`, in the same order."
+    return one | create_model(f"{route}BatchReply", __doc__=meaning, **source, results=list[item])
 
 
-@dataclass
-class ClassifyReply(Classified, Source):
-    """The reply to `text`."""
-
-
-@dataclass
-class ClassifyBatchReply(Source):
-    """The reply to `texts`, in the same order."""
-
-    results: list[Classified]
-
-
-@dataclass
-class AttentionReply(Explained, Source):
-    """The reply to `text`."""
-
-
-@dataclass
-class AttentionBatchReply(Source):
-    """The reply to `texts`, in the same order."""
-
-    results: list[Explained]
+CLASSIFY_REPLY = _describe_reply("Classify", "Classified", _fields_of(Result, AttentionResult))
+ATTENTION_REPLY = _describe_reply("Attention", "Explained", _fields_of(AttentionResult))
 
 
 class ModelInfo(BaseModel):
@@ -130,7 +109,7 @@ class ModelInfo(BaseModel):
 
 
 class LoadFailure(BaseModel):
-    """If `models` has the same name, that older version goes on."""
+    """If `models` has the same name, that older version is still served."""
 
     name: str
     reason: Failure

@@ -9,8 +9,7 @@ import time
 
 import pytest
 
-from fenlei.http.accepting import Acceptor
-from fenlei.http.metrics import ModelMetrics
+from fenlei.http.listener import Acceptor
 from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary, bucket_of, pieces_of
 from tests.helpers.paths import FORMAT_1
 from tests.helpers.servers import (
@@ -133,10 +132,9 @@ def test_a_misspelt_word_counts_as_one_unknown_word(demos, route, times):
 
 def test_a_rare_training_word_counts_as_one_known_word():
     entries = [*RESERVED, "soup", bucket_of("courier", 1000), *pieces_of("courier")]
-    vocabulary, metrics = Vocabulary(entries, buckets=1000), ModelMetrics()
+    vocabulary = Vocabulary(entries, buckets=1000)
     ids = vocabulary.look_up(["soup", "courier", "courierr"])
-    metrics.count_words(*vocabulary.count_words([ids]))
-    assert (metrics.known, metrics.unknown) == (2, 1)
+    assert vocabulary.count_words([ids]) == (2, 1)
 
 
 def test_a_folder_name_that_is_not_utf8_harms_no_other_model(tmp_path):

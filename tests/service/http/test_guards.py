@@ -1,19 +1,29 @@
 """The key, the log, callers that stall, a dead engine, and stopping."""
 
 import json
+import select
 import signal
 import socket
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
-from http.client import HTTPConnection
+from http.client import HTTPConnection, HTTPResponse
 
 import httpx
 import pytest
 from huggingface_hub import InferenceClient
 from huggingface_hub.errors import HfHubHTTPError
 
-from tests.helpers.servers import assert_error, assert_refused, metrics_of, run, serving, wait_for
+from tests.helpers.servers import (
+    JSON_TYPE,
+    assert_error,
+    assert_refused,
+    metrics_of,
+    run,
+    serving,
+    wait_for,
+)
 
 KEY, SECRET = "s3cret-key", "my-private-words"
 BEARER = {"authorization": f"Bearer {KEY}"}
@@ -29,6 +39,15 @@ def run(engine, work):
         raise RuntimeError({SECRET[:2]!r} + {SECRET[2:]!r})
     return real(engine, work)
 Engine.run = run
+main()
+"""
+# The real server, with an engine that takes a tenth of a second for each batch.
+SLOW = """
+import time
+from fenlei.cli import main
+from fenlei.inference.engine import Engine
+real = Engine.run
+Engine.run = lambda engine, work: time.sleep(0.1) or real(engine, work)
 main()
 """
 # The real server, which says when it reaches out or writes.
@@ -168,9 +187,17 @@ def test_callers_that_stall_are_dropped(impatient):
 
 def test_endless_headers_and_what_is_not_http_get_the_one_error_shape(impatient):
     assert b'{"error":{"code":"bad_json"' in rest_of(raw(impatient, b"\x16\x03\x01 hello"))
-    with raw(impatient, HEAD, b"x: ") as connection, pytest.raises(ConnectionError):
-        for _ in range(10_000):
+    with raw(impatient, HEAD, b"x: ") as connection:
+        for _ in range(100):  # Stop at the reply: more data would reset the connection.
+            if select.select([connection], [], [], 0.02)[0]:
+                break
             connection.sendall(b"a" * 10_000)
+        reply = HTTPResponse(connection)
+        reply.begin()
+        assert (reply.status, reply.getheader("content-type")) == (413, JSON_TYPE)
+        assert json.load(reply) == {
+            "error": {"code": "too_large", "message": "The headers are over 64 KB. Send fewer."}
+        }
     assert impatient.ask("/classify", text="soup")["label"] == "food"
 
 
@@ -188,6 +215,41 @@ def test_pipelined_and_continued_requests_and_those_that_hang_up(impatient):
     assert rest_of(raw(impatient, request * 3 + last + body)).count(b'"label":"food","score"') == 8
     wait_for(lambda: metrics_of(impatient.client.get("/metrics").text)[("queue_size",)] == 0)
     assert "Traceback" not in impatient.log
+
+
+def test_the_work_of_a_caller_who_hangs_up_is_not_run(models_folder):
+    program = [sys.executable, "-c", SLOW]
+    with serving(models_folder / "blend", "--threads", 1, program=program) as server:
+
+        def metric(*key):
+            return metrics_of(server.client.get("/metrics").text).get(key)
+
+        body = json.dumps({"texts": ["tasty soup " * 40] * 2000}).encode()
+        with raw(server, HEAD, b"Content-Length: %d\r\n\r\n" % len(body), body):
+            wait_for(lambda: metric("batch_size_sum", "blend"))
+        wait_for(lambda: metric("queue_size") == 0)
+        time.sleep(0.5)  # The batch that was running ends.
+        windows_run = metric("batch_size_sum", "blend")
+        time.sleep(0.5)
+        assert metric("batch_size_sum", "blend") == windows_run < 2000
+        assert metric("request_duration_seconds_count", "blend", "/classify", "200") is None
+
+
+def test_a_caller_that_does_not_read_its_reply_is_dropped(impatient):
+    body = json.dumps({"text": "soup " * 40_000}).encode()
+    request = HEAD.replace(b"classify", b"attention") + b"Content-Length: %d\r\n\r\n" % len(body)
+    with socket.socket() as connection:
+        connection.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+        connection.connect(("127.0.0.1", impatient.port))
+        connection.sendall((request + body) * 2)
+
+        def is_reset():
+            try:
+                connection.send(b"\r\n")
+            except ConnectionError:
+                return True
+
+        wait_for(is_reset)
 
 
 def test_the_largest_requests_are_served_on_an_idle_server(impatient):

@@ -1,22 +1,47 @@
-"""Accepts connections in place of the event loop's own server.
+"""Opens the port, and accepts connections in place of the event loop's own server.
 
 uvloop accepts one connection per round, so a busy server's backlog would fill. On Windows,
 asyncio closes the listener for good when one caller hangs up before it is accepted.
 """
 
 import asyncio
+import os
 import socket
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
-_MOST_A_ROUND = 256
+from fenlei.errors import SettingError, quoted
+
+if sys.platform == "win32":
+    from asyncio import ProactorEventLoop as _BaseLoop
+else:
+    from uvloop import Loop as _BaseLoop
+
+_ACCEPTS_PER_ROUND = 256
 _PAUSE_SECONDS = 0.1
 _WANTED_OPEN_FILES = 65_536
 
 
+def listen(host: str, port: int) -> socket.socket:
+    """Open the port. Callers that connect while the models load wait for their answer."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=4096)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such host"
+        raise SettingError(
+            f"Cannot listen on {quoted(host)}, port {port}: {cause}. "
+            "Choose another --port or --host."
+        ) from error
+    # Connections inherit it. asyncio, which Windows uses, does not set it on such a socket.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
 def _raise_open_files_limit() -> None:
-    """The usual 1,024 is few for a server."""
+    """Each connection is an open file, and the usual limit is only 1,024."""
     if sys.platform != "win32":
         import resource
 
@@ -27,7 +52,7 @@ def _raise_open_files_limit() -> None:
 
 
 class Acceptor:
-    """It stands in for the `asyncio.Server` that uvicorn would close."""
+    """Has the methods of `asyncio.Server` that uvicorn calls."""
 
     def __init__(self, listener: socket.socket, make: Callable[[], asyncio.Protocol]) -> None:
         self._listener, self._make = listener, make
@@ -55,12 +80,12 @@ class Acceptor:
                 self._take(connection)
 
     def _accept(self) -> None:
-        for _ in range(_MOST_A_ROUND):
+        for _ in range(_ACCEPTS_PER_ROUND):
             try:
                 connection, _ = self._listener.accept()
             except (BlockingIOError, ConnectionAbortedError):
                 return
-            except OSError:  # Out of files, until some connection closes.
+            except OSError:  # There are no free files until a connection closes.
                 self._loop.remove_reader(self._listener.fileno())
                 self._loop.call_later(_PAUSE_SECONDS, self._listen)
                 return
@@ -76,7 +101,7 @@ class Acceptor:
             await self._loop.connect_accepted_socket(self._make, connection)
 
     def close(self) -> None:
-        """Those in the backlog have connected, as they see it, and are served too."""
+        """Serve the callers in the backlog too, because they believe that they are connected."""
         if self._waiting:
             self._waiting.cancel()
         else:
@@ -86,3 +111,8 @@ class Acceptor:
 
     async def wait_closed(self) -> None:
         await asyncio.gather(*self._starting)
+
+
+class EventLoop(_BaseLoop):
+    async def create_server(self, protocol_factory: Any, *_: Any, **options: Any) -> Any:
+        return Acceptor(options["sock"], protocol_factory)
