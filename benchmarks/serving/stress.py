@@ -17,8 +17,9 @@ import uvloop
 from benchmarks.helpers.bench import Bench
 from benchmarks.serving.load import Client, Tally, request
 from benchmarks.serving.servers import Server, serving
+from benchmarks.speed.http import time_http
 from fenlei import Classifier
-from fenlei.http.watching import DEMO_FOLDER
+from fenlei.serving.reloader import DEMO_FOLDER
 
 HEALTH = request("/health")
 
@@ -39,8 +40,34 @@ async def watched(server: Server, load: Awaitable[Tally]) -> Tally:
     return task.result()
 
 
-async def overload(server: Server, bench: Bench, root: Path, seconds: float) -> None:
-    for size, duration in ((512, seconds), (32, seconds / 6)):
+async def rate(server: Server, bench: Bench, root: Path, scale: float) -> None:
+    """CPU time depends far less than the rate on what else the machine is doing."""
+    process, texts, bodies = psutil.Process(server.pid), bench.texts()[:6400], root / ".bodies"
+    cases = (
+        ("/classify", 1, 64),
+        ("/classify", 1, 1),
+        ("/classify", 32, 16),
+        ("/attention", 1, 64),
+    )
+    for path, size, connections in cases:
+        fields = (
+            {"texts": texts[at : at + size]} if size > 1 else {"text": texts[at]}
+            for at in range(0, len(texts), size)
+        )
+        lines = (json.dumps(each, ensure_ascii=False) + "\n" for each in fields)
+        bodies.write_text("".join(lines), "utf-8")
+        started, used = time.perf_counter(), sum(process.cpu_times()[:2])
+        url = f"http://127.0.0.1:{server.port}{path}"
+        figures = time_http(url, bodies, connections, bench.cores[1])
+        load = (sum(process.cpu_times()[:2]) - used) / (time.perf_counter() - started)
+        print(
+            f"{path}, {size} a request, {connections} at once: {figures['rate']:,.0f} requests/s, "
+            f"p99 {figures['p99_ms']:.1f} ms, {1e6 * load / figures['rate']:.0f} µs of CPU each"
+        )
+
+
+async def overload(server: Server, bench: Bench, root: Path, scale: float) -> None:
+    for size, duration in ((512, 60 * scale), (32, max(5, 10 * scale))):
         client, content = Client(server.port), request("/classify", {"texts": bench.texts()[:size]})
         peak = (await client.repeat(content, 8, 3)).counts[200] / 3
         print(f"10× the peak of {peak:,.0f} requests/s of {size} headlines, for {duration:.0f} s")
@@ -54,7 +81,7 @@ async def overload(server: Server, bench: Bench, root: Path, seconds: float) -> 
         print(f"  then: {await client.repeat(content, 1, 1)}")
 
 
-async def flood(server: Server, bench: Bench, root: Path, seconds: float) -> None:
+async def flood(server: Server, bench: Bench, root: Path, scale: float) -> None:
     text = "".join(bench.texts("cnews"))[:100_000]
     for path, model in (("/classify", "fast"), ("/attention", "slow")):
         print(f"300 connections, each sending 100,000 characters to {path} of the {model} model")
@@ -62,7 +89,7 @@ async def flood(server: Server, bench: Bench, root: Path, seconds: float) -> Non
         print(f"  {await watched(server, load)}")
 
 
-async def neighbours(server: Server, bench: Bench, root: Path, seconds: float) -> None:
+async def neighbours(server: Server, bench: Bench, root: Path, scale: float) -> None:
     text = "".join(bench.texts("cnews"))[:100_000]
     heavy = {
         "long texts": request("/classify", {"text": text}),
@@ -81,7 +108,8 @@ async def neighbours(server: Server, bench: Bench, root: Path, seconds: float) -
         )
 
 
-async def soak(server: Server, bench: Bench, root: Path, seconds: float, swaps: int = 100) -> None:
+async def soak(server: Server, bench: Bench, root: Path, scale: float) -> None:
+    swaps = max(10, int(10 * scale) * 10)
     sources, texts = (
         [DEMO_FOLDER / "papers-zh", bench.twins("cnnsvm", "default")[0]],
         bench.texts()[:2000],
@@ -117,7 +145,7 @@ async def soak(server: Server, bench: Bench, root: Path, seconds: float, swaps: 
 
     async def call() -> None:
         await has_model.wait()
-        while not swapping.done() or sum(map(len, tally.waits.values())) < 1_000_000:
+        while not swapping.done() or sum(map(len, tally.waits.values())) < 1_000_000 * scale:
             content, is_good, rows = chooser.choice(cases)
             status, body = await client.send(content, tally)
             reply = json.loads(body) if status == 200 else {"version": "", "results": []}
@@ -139,14 +167,15 @@ async def soak(server: Server, bench: Bench, root: Path, seconds: float, swaps: 
     )
 
 
-EVENTS = {each.__name__: each for each in (overload, flood, neighbours, soak)}
+EVENTS = {each.__name__: each for each in (rate, overload, flood, neighbours, soak)}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with toutiao and cnews")
     parser.add_argument("--only", nargs="+", choices=EVENTS, default=list(EVENTS))
-    parser.add_argument("--seconds", type=float, default=60, help="of overload")
+    parser.add_argument("--scale", type=float, default=1, help="shortens overload and soak")
+    parser.add_argument("--source", type=Path, help="serve from another checkout, to compare")
     parser.add_argument("--cache", type=Path, default=Path(__file__).parents[1] / ".cache")
     arguments = parser.parse_args()
     cores = sorted(os.sched_getaffinity(0))
@@ -158,10 +187,11 @@ def main() -> None:
         for name in arguments.only:
             os.sched_setaffinity(0, cores[:1])
             with serving(
-                ["fenlei", "serve", scratch, "--default-model", "fast", "--device", "cpu"]
+                ["fenlei", "serve", scratch, "--default-model", "fast", "--device", "cpu"],
+                **({"PYTHONPATH": str(arguments.source / "service")} if arguments.source else {}),
             ) as server:
                 os.sched_setaffinity(0, cores[1:])
-                uvloop.run(EVENTS[name](server, bench, root, arguments.seconds))
+                uvloop.run(EVENTS[name](server, bench, root, arguments.scale))
 
 
 if __name__ == "__main__":
