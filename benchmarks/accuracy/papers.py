@@ -26,7 +26,7 @@ from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import read_labelled
 from fenlei_training.analysis.baseline import Baseline
 from fenlei_training.config import choose_settings
-from fenlei_training.fitting.inputs import Knowledge
+from fenlei_training.data.dataset import Resources
 from fenlei_training.pipeline import Plan, train_model
 from fenlei_training.settings import Settings
 
@@ -84,7 +84,7 @@ def execute(run: Run, data: Path, english: list[str], cache: Path) -> dict[str, 
             files = english if joins else english[: settings.table_count]
         else:  # The papers learn Chinese vectors from the one data set.
             files = [str(cache / CHINESE_VECTORS)] if run.recipe == "default" else []
-        plan = Plan(run.architecture, settings, Knowledge(files), run.seed, threads=1)
+        plan = Plan(run.architecture, settings, Resources(files), run.seed, threads=1)
         folder = cache / re.sub("[ /]", "_", run.key)
         figures = train_model(plan, folder, train, dev, overwrite=True)
         model = Classifier.load(folder, "cpu", threads=1)

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import torch
 
+from fenlei.saving import write_model
 from fenlei.tables.labelled import Labelled
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.config import choose_settings
-from fenlei_training.export.staging import stage_model
-from fenlei_training.fitting.calibration import Calibration
-from fenlei_training.fitting.inputs import Knowledge, prepare_inputs
-from fenlei_training.fitting.trainer import Fitted
+from fenlei_training.data.dataset import Resources, prepare_dataset
+from fenlei_training.export.staging import export_word_network, make_model
+from fenlei_training.fitting.inputs import prepare_inputs
+from fenlei_training.fitting.job import Fitted, Job
 
 
 def write_untrained(
@@ -19,16 +20,9 @@ def write_untrained(
     torch.manual_seed(0)
     plain = {"vector_method": "random", "character_share": 0, "remove_stop_words": False}
     settings = choose_settings(architecture, recipe, **plain | changes)
-    inputs = prepare_inputs(rows, None, Knowledge(), settings, seed=0)
-    network = ARCHITECTURES[architecture].network(settings, inputs.tables, len(inputs.labels))
-    stage_model(
-        folder,
-        Fitted(network.eval(), Calibration(), [], 0),
-        inputs,
-        architecture=architecture,
-        settings=settings.model_dump(),
-        seed=0,
-        window=settings.window,
-        text_columns=rows.text_columns,
-        label_column=rows.label_column,
-    )
+    job = Job(architecture, settings, prepare_dataset(rows, None, Resources(), settings))
+    inputs = prepare_inputs(job)
+    network = ARCHITECTURES[architecture].network(settings, inputs.tables, len(job.dataset.labels))
+    fitted = Fitted(job, network.eval(), inputs.vocabulary, settings.window)
+    folder.mkdir(parents=True, exist_ok=True)
+    write_model(folder, *make_model(fitted, export_word_network(fitted), {}))

@@ -60,12 +60,12 @@ def _ours(data: Path, device: str, accuracy: float) -> float:
         pass
 
     def watch(record: logging.LogRecord) -> bool:
-        if "dev accuracy" in record.msg and record.args[-1] >= 100 * accuracy:
+        if "validation accuracy" in record.msg and record.args[-1] >= 100 * accuracy:
             raise Reached
         return False
 
     logger = logging.getLogger("fenlei_training.fitting.trainer")
-    logger.setLevel(logging.INFO)
+    logger.setLevel(logging.DEBUG)
     logger.addFilter(watch)
     train, dev = (read(data, _SET, name) for name in ("train", "dev"))
     started = time.perf_counter()

@@ -14,6 +14,7 @@ from pydantic import (
     ValidationError,
     model_validator,
 )
+from pydantic_core import to_json
 
 from fenlei.errors import ModelError, quoted
 
@@ -30,6 +31,10 @@ _MOST_MANIFEST_BYTES = 64 * 2**20
 _WORDS = TypeAdapter(Annotated[list[Annotated[str, Field(min_length=1)]], Field(min_length=2)])
 _KINDS = "vocabulary|weights|fingerprints|tables|classify|attention"
 HASHED_NAME = rf"^({_KINDS})(-cuda)?\.[0-9a-f]{{16}}\.(json|bin|onnx)$"
+_DECISIVE_FIELDS = (
+    *("task", "labels", "thresholds", "tokenizer", "buckets", "standalone", "window"),
+    *("vocabulary", "weights", "tables", "graphs"),
+)
 FileName = Annotated[str, StringConstraints(pattern=HASHED_NAME)]
 
 
@@ -61,34 +66,44 @@ class Graphs(BaseModel):
         return self.cuda if device == "cuda" and self.cuda else self.cpu
 
 
-class Manifest(BaseModel):
+class Stage(BaseModel):
+    """One network: how it reads a text, and its files."""
+
+    has_matrix: bool = False
+    # Whether a token costs far more than its look-ups, so that padding is worth avoiding.
+    is_heavy: bool = False
+    tokenizer: TokenizerSettings
+    # `Vocabulary` explains these two.
+    buckets: int = Field(0, ge=0)
+    standalone: list[str] = []
+    window: int = Field(gt=0, le=4096)
+    probes: list[Probe]
+    vocabulary: FileName
+    weights: FileName
+    # The graph whose outputs are the further inputs of the CPU's graphs.
+    tables: FileName
+    graphs: dict[Job, Graphs] = Field(min_length=2)
+
+    @property
+    def files(self) -> set[str]:
+        graphs = (name for job in self.graphs.values() for name in (job.cpu, job.cuda) if name)
+        return {self.vocabulary, self.weights, self.tables, *graphs}
+
+
+class Manifest(Stage):
     format: Literal[1, 2] = 2
     task: TaskName = "single-label"
     architecture: str
     settings: dict[str, Any]
     seed: int
     method: Method
-    has_matrix: bool = False
-    # Whether a token costs far more than its look-ups, so that padding is worth avoiding.
-    is_heavy: bool = False
     labels: list[str] = Field(min_length=2)
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
-    tokenizer: TokenizerSettings
-    # How many hash buckets the rare words were spread over; see `Vocabulary` for both.
-    buckets: int = Field(0, ge=0)
-    standalone: list[str] = []
-    window: int = Field(gt=0, le=4096)
-    probes: list[Probe]
     text_columns: list[str]
     label_column: str
     label_separator: str | None = None
     training: dict[str, Any] = {}
-    vocabulary: FileName
     fingerprints: FileName
-    weights: FileName
-    # The graph whose outputs are the further inputs of the CPU's graphs.
-    tables: FileName
-    graphs: dict[Job, Graphs] = Field(min_length=2)
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
@@ -98,19 +113,15 @@ class Manifest(BaseModel):
 
     @property
     def files(self) -> set[str]:
-        graphs = (name for job in self.graphs.values() for name in (job.cpu, job.cuda) if name)
-        return {self.vocabulary, self.fingerprints, self.weights, self.tables, *graphs}
+        return {*super().files, self.fingerprints}
 
     @property
     def version(self) -> str:
-        """A hash of what affects answers; a file's name stands for its content."""
-        decisive = self.model_dump_json(
-            include={"task", "labels", "thresholds", "tokenizer", "buckets", "standalone", "window"}
-            | {"vocabulary", "weights", "tables", "graphs"},
-            # A field that a later release adds must not change an older model's version.
-            exclude_defaults=True,
-        )
-        return hashlib.sha256(decisive.encode()).hexdigest()[:8]
+        """A hash of what affects answers. A file's name stands for its content."""
+        # Without defaults, so that a field that a later release adds changes no older version.
+        fields = self.model_dump(exclude_defaults=True)
+        decisive = {name: fields[name] for name in _DECISIVE_FIELDS if name in fields}
+        return hashlib.sha256(to_json(decisive)).hexdigest()[:8]
 
 
 def name_by_content(plain_name: str, content: bytes) -> str:

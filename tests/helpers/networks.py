@@ -9,6 +9,8 @@ from fenlei_training.architectures.blend.wide.features import Features
 from fenlei_training.architectures.blend.wide.layer import Wide
 from fenlei_training.architectures.blend.wide.linear import Linear
 from fenlei_training.config import choose_settings
+from fenlei_training.data.dataset import Resources, prepare_dataset
+from fenlei_training.fitting.job import Job
 from fenlei_training.layers.word_table import WordTable
 
 # Each paper's model, then its ablations.
@@ -61,3 +63,8 @@ def random_network(name, words, vector_width, labels=5, **changes):
         if "bias" in parameter_name:
             parameter.data.normal_(0, 0.3)
     return network.eval()
+
+
+def make_job(rows, settings, resources=None):
+    resources = resources or Resources()
+    return Job("any", settings, prepare_dataset(rows, None, resources, settings), resources)

@@ -3,19 +3,17 @@ import logging
 import pytest
 
 from fenlei import Classifier
-from fenlei.bundle import TokenizerSettings
-from fenlei.tokenizer import Tokenizer
 from fenlei_training.config import choose_settings
-from fenlei_training.data.examples import prepare_examples
-from fenlei_training.fitting.inputs import Knowledge
+from fenlei_training.data.dataset import Resources, prepare_dataset
 from fenlei_training.pipeline import Plan, train_model
+from fenlei_training.settings import TextSettings
 from tests.helpers.samples import labelled, make_reviews
 
 
 def train(rows, out, architecture="mwmpcnn", seed=0, **settings):
     chosen = choose_settings(architecture, **{"vector_width": 32, "epochs": 4} | settings)
     figures = train_model(
-        Plan(architecture, chosen, Knowledge(), seed, "cpu", 1), out, labelled(rows)
+        Plan(architecture, chosen, Resources(), seed, "cpu", 1), out, labelled(rows)
     )
     return Classifier.load(out, "cpu"), figures
 
@@ -74,8 +72,8 @@ def test_long_texts_are_trained_on_whole(tmp_path):
 
 def test_a_text_is_on_one_side_of_the_split_and_stays_there():
     def sides(rows):
-        split = prepare_examples(labelled(rows), None, Tokenizer(TokenizerSettings()))
-        return [{each.text.lower() for each in side} for side in split]
+        split = prepare_dataset(labelled(rows), None, Resources(), TextSettings())
+        return [{each.text.lower() for each in side} for side in (split.train, split.validation)]
 
     rows = make_reviews(1000)
     train_texts, dev_texts = sides(rows + [(text.upper(), label) for text, label in rows])
@@ -87,5 +85,5 @@ def test_a_text_is_on_one_side_of_the_split_and_stays_there():
 
 def test_every_label_is_trained_on():
     rows = make_reviews(1000) + [(f"rare text {n}", f"rare {n}") for n in range(60)]
-    train_rows, _ = prepare_examples(labelled(rows), None, Tokenizer(TokenizerSettings()))
+    train_rows = prepare_dataset(labelled(rows), None, Resources(), TextSettings()).train
     assert {label for each in train_rows for label in each.labels} == {label for _, label in rows}

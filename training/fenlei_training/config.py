@@ -9,8 +9,8 @@ from pydantic import ValidationError
 
 from fenlei.errors import SettingError, listed, quoted
 from fenlei.tables.files import read_lines
-from fenlei_training.architectures import ARCHITECTURES
-from fenlei_training.settings import Settings
+from fenlei_training.architectures import ARCHITECTURES, Architecture
+from fenlei_training.settings import TextSettings
 
 
 def read_config(path: Path) -> dict[str, Any]:
@@ -22,14 +22,16 @@ def read_config(path: Path) -> dict[str, Any]:
         ) from error
 
 
-def choose_settings(architecture: str, recipe: str = "default", /, **changes: Any) -> Settings:
-    if architecture not in ARCHITECTURES:
-        raise SettingError(
-            f"--arch {quoted(architecture)} is not one of {listed(list(ARCHITECTURES))}."
-        )
+def find_architecture(name: str) -> Architecture:
+    if name not in ARCHITECTURES:
+        raise SettingError(f"--arch {quoted(name)} is not one of {listed(list(ARCHITECTURES))}.")
+    return ARCHITECTURES[name]
+
+
+def choose_settings(architecture: str, recipe: str = "default", /, **changes: Any) -> TextSettings:
     if recipe not in ("default", "paper"):
         raise SettingError(f"The recipe must be default or paper, not {quoted(recipe)}.")
-    kind = ARCHITECTURES[architecture].settings
+    kind = find_architecture(architecture).settings
     if recipe == "paper" and kind.paper is None:
         raise SettingError(f"{architecture} has no paper. Add --arch, or leave out --recipe.")
     known = sorted(kind.model_fields)

@@ -1,4 +1,4 @@
-"""The settings that every architecture has. Each adds its own, and may change these defaults."""
+"""The settings that architectures share. Each adds its own, and may change these defaults."""
 
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -34,17 +34,25 @@ PLAIN: dict[str, Any] = {
 }
 
 
-class Settings(BaseModel):
-    """docs/settings.md says what each one means."""
+class TextSettings(BaseModel):
+    """What every architecture has. docs/settings.md explains each setting."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     # What `--recipe paper` changes, if there is a paper.
+    paper: ClassVar[dict[str, Any] | None] = None
+
+    segmenter: SegmenterName = "rjieba"
+    remove_stop_words: bool = False
+    follow_dev_shares: bool = True
+
+
+class Settings(TextSettings):
+    """What every network on word vectors has."""
+
     paper: ClassVar[dict[str, Any] | None] = PLAIN
 
     # Text
-    segmenter: SegmenterName = "rjieba"
-    remove_stop_words: bool = False
     window: WindowSize = 256
     max_words: Annotated[int, Field(ge=10)] = 50_000
     min_chinese_count: PositiveInt = 3
@@ -79,7 +87,6 @@ class Settings(BaseModel):
     batch_tokens: PositiveInt = 6144
     epochs: PositiveInt | None = None
     patience: PositiveInt = 4
-    follow_dev_shares: bool = True
 
     def for_size(self, tokens: int) -> dict[str, float]:
         """Defaults that depend on how much there is to train on."""
@@ -89,11 +96,6 @@ class Settings(BaseModel):
     def piece_share(self) -> float:
         """How much of the vocabulary may be pieces, which spell unknown words that have letters."""
         return 0
-
-    @property
-    def trains_on_held_out(self) -> bool:
-        """Whether the rows held out for validation are trained on at the end."""
-        return False
 
     @property
     def table_count(self) -> int:

@@ -16,9 +16,11 @@ from fenlei_training.architectures.blend.wide.linear import Linear, Linears
 from fenlei_training.config import choose_settings
 from fenlei_training.data.tasks import Task
 from fenlei_training.fitting.calibration import Calibrator
-from fenlei_training.fitting.inputs import Knowledge, prepare_inputs
+from fenlei_training.fitting.inputs import prepare_inputs
+from fenlei_training.fitting.predicting import window_logits
 from fenlei_training.fitting.trainer import Trainer
 from fenlei_training.pipeline import Plan, train_model
+from tests.helpers.networks import make_job
 from tests.helpers.samples import labelled, make_reviews
 
 
@@ -89,13 +91,12 @@ def test_training_goes_on_from_the_same_vectors():
     """With learning all but stopped, the last epochs must change nothing in the network."""
     settings = choose_settings("blend", pretrained="none", vector_width=8, epochs=1, batch_size=16)
     settings = settings.model_copy(update={"learning_rate": 1e-9, "vector_learning_rate": 1e-9})
-    inputs = prepare_inputs(labelled(make_reviews(60)), None, Knowledge(), settings, 0)
-    trainer = Trainer(Blend(settings, inputs.tables, 3), inputs.task, settings, {}, seed=0)
-    fitted = trainer.fit(inputs.train, inputs.dev)
-    before = trainer.logits(fitted.network, inputs.train)
-    torch.testing.assert_close(
-        trainer.logits(trainer.resume(fitted, inputs.train, inputs.train), inputs.train), before
-    )
+    job = make_job(labelled(make_reviews(60)), settings)
+    trainer = Trainer(Blend, job, prepare_inputs(job))
+    fitted, texts = trainer.fit(), trainer.train.texts
+    before = window_logits(fitted.network, texts, fitted.window)
+    after = window_logits(trainer.resume(fitted, trainer.train), texts, fitted.window)
+    torch.testing.assert_close(after, before)
 
 
 def test_scores_say_how_often_noisy_labels_are_right(tmp_path):

@@ -107,6 +107,7 @@ def test_train_shows_progress_stops_early_and_prints_its_result(reviews, tmp_pat
         "cpu",
         "--arch",
         "mwmpcnn",
+        "--verbose",
     )
     assert "on device cpu" in done.stderr
     assert "Epoch 1 of at most" in done.stderr

@@ -63,7 +63,7 @@ def test_a_dictionary_and_stop_words_travel_with_the_model(tmp_path, models_fold
         ("云计算\n云 计算 5\n", "Line 2"),
         ("云计算 -5 n\n", "Line 1"),
         ("云计算 0\n", "above 0"),
-        ("云计算,5,n\n", "with spaces between"),
+        ("云计算,5,n\n", "separated by spaces"),
         ("\n\n", "no Chinese word"),
     ],
 )

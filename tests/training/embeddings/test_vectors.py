@@ -9,10 +9,12 @@ from gensim.models import KeyedVectors
 from fenlei import Classifier
 from fenlei.errors import DataError, SettingError
 from fenlei_training.config import choose_settings
+from fenlei_training.data.dataset import Resources
 from fenlei_training.embeddings.vectors import choose_sources
 from fenlei_training.embeddings.vectors.files import read_vectors
-from fenlei_training.fitting.inputs import Knowledge, prepare_inputs
+from fenlei_training.fitting.inputs import prepare_inputs
 from fenlei_training.pipeline import Plan, train_model
+from tests.helpers.networks import make_job
 from tests.helpers.samples import labelled, make_reviews
 
 WORDS = ["Soup", "soup", "電腦", "new\u00a0york", "broth", "bob@example.com", "rare", "late"]
@@ -82,7 +84,7 @@ def test_a_model_knows_words_that_only_the_file_has(tmp_path):
     meanings = [["soup", "noodles", "tasty", "broth"], ["courier", "late", "parcel", "postman"]]
     vectors = np.random.default_rng(0).normal(size=(2, 16)).astype(np.float32).repeat(4, axis=0)
     path = saved_by_gensim(tmp_path / "vectors.txt", [*meanings[0], *meanings[1]], vectors)
-    plan = Plan("mwmpcnn", choose_settings("mwmpcnn", epochs=4), Knowledge([str(path)]), threads=1)
+    plan = Plan("mwmpcnn", choose_settings("mwmpcnn", epochs=4), Resources([str(path)]), threads=1)
     train_model(plan, tmp_path / "model", labelled(make_reviews(400)))
     model = Classifier.load(tmp_path / "model", "cpu")
     assert [each.label for each in model.classify(["broth", "postman"])] == ["food", "delivery"]
@@ -96,7 +98,7 @@ def test_max_words_keeps_training_words_first(tmp_path):
     settings = choose_settings("mwmpcnn", "paper", max_words=10)
     # A word that no vector file has is kept only if several texts use it.
     rows = [("soup", "a"), *(("late " * times, "b") for times in range(1, 6))]
-    inputs = prepare_inputs(labelled(rows), None, Knowledge([str(path)]), settings, 0)
+    inputs = prepare_inputs(make_job(labelled(rows), settings, Resources([str(path)])))
     assert inputs.vocabulary.words[2:] == ["late", "soup", *(f"w{n}" for n in range(8))]
     assert inputs.tables[0].weight[2:4].tolist() == [[0, 0, 0], [1, 1, 1]]
 
@@ -112,7 +114,7 @@ def test_a_corpus_teaches_words_by_their_company(tmp_path, method):
         labelled([("soup", "a"), ("courier", "b")]),
         choose_settings("mwmpcnn", vector_width=16),
     )
-    inputs = prepare_inputs(rows, None, Knowledge([method], [corpus]), settings, 0)
+    inputs = prepare_inputs(make_job(rows, settings, Resources([method], [corpus])))
     soup, broth, courier = inputs.tables[0].weight.detach()[
         inputs.vocabulary.look_up(["soup", "broth", "courier"])
     ]

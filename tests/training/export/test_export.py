@@ -115,11 +115,14 @@ def test_both_graphs_share_tables_that_are_within_the_budget(exported):
 
 
 def test_export_fails_when_onnx_and_torch_differ(exported):
-    network, folder, result, _ = exported
-    manifest = SimpleNamespace(**result._asdict(), window=40)
-    check_parity(folder, manifest, network)
+    network, _, result, _ = exported
+    stage, words = (
+        SimpleNamespace(**result._asdict(), window=40),
+        len(network.network.tables[0].weight),
+    )
+    check_parity(stage, result.files, network, words)
     with pytest.raises(ModelError, match="differs"):
-        check_parity(folder, manifest, Explained(network.network, Calibration(1.6)))
+        check_parity(stage, result.files, Explained(network.network, Calibration(1.6)), words)
 
 
 def test_classify_does_not_pay_for_explanations(model_folder):

@@ -17,7 +17,7 @@ from fenlei_training.architectures.blend.fitting import USUAL_SHARES
 from fenlei_training.architectures.blend.network import BlendSettings
 from fenlei_training.architectures.blend.wide.features import Features
 from fenlei_training.architectures.blend.wide.linear import Linears
-from fenlei_training.data.examples import check_labels, share_words
+from fenlei_training.data.dataset import check_labels, share_words
 from fenlei_training.data.tasks import MultiLabel, Positions, Task
 from fenlei_training.data.vocabulary import build_vocabulary, count_words
 from fenlei_training.fitting.calibration import Calibrator

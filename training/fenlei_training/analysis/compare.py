@@ -41,7 +41,7 @@ class Standing:
 
 
 def split_for_testing(rows: Labelled) -> tuple[Labelled, Labelled]:
-    """By the other end of the hash than the dev split, which each model still holds out."""
+    """Split by the other end of the hash than the validation set, which each model holds out."""
     is_test = [each >= (1 - _TEST_SHARE) * 2**32 for each in _fingerprints(rows)]
     train, test = (
         rows.take([at for at, each in enumerate(is_test) if each == side]) for side in (False, True)

@@ -1,24 +1,31 @@
 """The architectures, by the name that `--arch` takes."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from fenlei_training.architectures.at_doucnn import AtDoucnn, AtDoucnnSettings, TextcnnSettings
+from fenlei_training.architectures.blend.fitting import fit_blend
 from fenlei_training.architectures.blend.network import Blend, BlendSettings
 from fenlei_training.architectures.cnnsvm import Cnnsvm, CnnsvmSettings
 from fenlei_training.architectures.dac_rnn import DacRnn, DacRnnSettings
 from fenlei_training.architectures.iablstm import Iablstm, IablstmSettings
 from fenlei_training.architectures.mwmpcnn import Mwmpcnn, MwmpcnnSettings
+from fenlei_training.export.staging import Staged, export_word_network
+from fenlei_training.fitting.job import Fitted, Job
+from fenlei_training.fitting.trainer import fit_network
 from fenlei_training.layers.network import Network
-from fenlei_training.settings import Settings
+from fenlei_training.settings import TextSettings
 
 
 class Architecture(NamedTuple):
     network: type[Network]
-    settings: type[Settings]
+    settings: type[TextSettings]
+    fit: Callable[[type[Network], Job[Any]], Fitted] = fit_network
+    export: Callable[[Fitted], Staged] = export_word_network
 
 
 ARCHITECTURES = {
-    "blend": Architecture(Blend, BlendSettings),
+    "blend": Architecture(Blend, BlendSettings, fit_blend),
     "mwmpcnn": Architecture(Mwmpcnn, MwmpcnnSettings),
     "iablstm": Architecture(Iablstm, IablstmSettings),
     "at-doucnn": Architecture(AtDoucnn, AtDoucnnSettings),

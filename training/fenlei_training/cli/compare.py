@@ -1,4 +1,4 @@
-"""`fenlei compare`."""
+"""Defines `fenlei compare`, which trains several architectures and ranks them."""
 
 import json
 import logging
@@ -62,21 +62,17 @@ def compare(
         without_training_rows,
     )
     from fenlei_training.architectures import ARCHITECTURES
-    from fenlei_training.config import choose_settings, read_config
+    from fenlei_training.config import choose_settings, find_architecture, read_config
     from fenlei_training.pipeline import Plan
 
     changes = read_config(config) if config else {}
-    own = {name: v for name, v in {"pretrained": pretrained, "effort": effort}.items() if v}
-    plans = [
-        Plan(
-            name,
-            choose_settings(name, **changes | (own if name == "blend" else {})),
-            seed=seed,
-            device=device,
-            threads=threads,
-        )
-        for name in dict.fromkeys(arch or ARCHITECTURES)
-    ]
+    given = {name: v for name, v in {"pretrained": pretrained, "effort": effort}.items() if v}
+    plans = []
+    for name in dict.fromkeys(arch or ARCHITECTURES):
+        # These options are for the architectures that have an encoder.
+        own = given if "pretrained" in find_architecture(name).settings.model_fields else {}
+        settings = choose_settings(name, **changes | own)
+        plans.append(Plan(name, settings, seed=seed, device=device, threads=threads))
     split = (
         (rows, without_training_rows(read_labelled(test, rows.columns_like(columns)), rows))
         if test

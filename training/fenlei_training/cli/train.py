@@ -1,5 +1,6 @@
-"""`fenlei train`."""
+"""Defines `fenlei train`, which trains a model and saves it."""
 
+import logging
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -33,7 +34,7 @@ def train(
     config: training.Config = None,
     dev: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Rows to stop by. By default, a tenth of DATA."),
+        typer.Option(metavar="FILE", help="The validation set. By default, a tenth of DATA."),
     ] = None,
     test: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Rows to measure the finished model on.")
@@ -71,6 +72,9 @@ def train(
     seed: training.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Print a line for each epoch.")
+    ] = False,
 ) -> None:
     """Train a model on a table of labelled texts."""
     training.require_training_extra()
@@ -79,6 +83,8 @@ def train(
     from fenlei.saving import check_destination
     from fenlei.tables.labelled import read_labelled
 
+    if verbose:
+        logging.getLogger("fenlei_training").setLevel(logging.DEBUG)
     check_destination(out, overwrite)
     if report:
         check_report(report, data, dev, test, out)
@@ -89,7 +95,7 @@ def train(
     )
 
     from fenlei_training.config import choose_settings, read_config
-    from fenlei_training.fitting.inputs import Knowledge
+    from fenlei_training.data.dataset import Resources
     from fenlei_training.pipeline import Plan, train_model
 
     changes = read_config(config) if config else {}
@@ -100,11 +106,11 @@ def train(
         "effort": effort,
     }
     changes |= {name: value for name, value in given.items() if value is not None}
-    knowledge = Knowledge(vectors or (), corpus or (), user_dict, stop_words)
+    resources = Resources(vectors or (), corpus or (), user_dict, stop_words)
     plan = Plan(
         arch,
         choose_settings(arch, recipe, **changes),
-        knowledge,
+        resources,
         seed,
         device,
         threads,

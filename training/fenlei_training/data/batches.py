@@ -24,6 +24,9 @@ class Encoded(NamedTuple):
     def joined(self, other: "Encoded") -> "Encoded":
         return Encoded(self.texts + other.texts, self.labels + other.labels)
 
+    def take(self, rows: list[int]) -> "Encoded":
+        return Encoded([self.texts[row] for row in rows], [self.labels[row] for row in rows])
+
 
 def split_all(texts: list[list[int]], window: int) -> tuple[list[list[int]], Tensor]:
     """The texts' windows, and the text that owns each."""

@@ -1,12 +1,13 @@
 """Checks exported graphs against the network that they came from."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import torch
 from onnxruntime import InferenceSession
 
-from fenlei.bundle import Manifest
+from fenlei.bundle import Stage
 from fenlei.errors import ModelError
 from fenlei.inference.devices import open_session
 from fenlei.inference.engine import Floats, pad_windows
@@ -16,26 +17,34 @@ from fenlei_training.export.explained import OUTPUTS, Explained
 _TOLERANCE = 1e-3
 
 
-def check_parity(folder: Path, manifest: Manifest, served: Explained) -> None:
-    """On the CPU, for the CUDA graphs too, with other shapes than the one that was traced."""
-    weights = folder / manifest.weights
-    tables = compute_tables(folder / manifest.tables, weights)
-    for graphs in manifest.graphs.values():
-        for name in {graphs.for_device("cpu"), graphs.for_device("cuda")}:
-            _check(open_session(folder / name, weights, "cpu"), tables, served, manifest.window)
+def check_parity(stage: Stage, files: dict[str, bytes], network: Explained, words: int) -> None:
+    """Run every graph on the CPU, with other shapes than the one that was traced."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        folder = Path(scratch)
+        for name, content in files.items():
+            (folder / name).write_bytes(content)
+        weights = folder / stage.weights
+        tables = compute_tables(folder / stage.tables, weights)
+        for graphs in stage.graphs.values():
+            for name in {graphs.for_device("cpu"), graphs.for_device("cuda")}:
+                session = open_session(folder / name, weights, "cpu")
+                _check(session, tables, network, words, stage.window)
 
 
 def _check(
-    session: InferenceSession, tables: dict[str, Floats], served: Explained, window: int
+    session: InferenceSession,
+    tables: dict[str, Floats],
+    network: Explained,
+    words: int,
+    window: int,
 ) -> None:
     random = np.random.default_rng(0)
-    words = len(served.network.tables[0].weight)
     for lengths in ([1], [2], [window], [9, 1, 4], [1, 2, 3, 5, 8, 13, 21, 34, 34]):
         windows = [random.integers(1, words, length).tolist() for length in lengths]
         ids, sizes = pad_windows(windows)
         inputs = {"ids": ids, "lengths": sizes, "explain": np.arange(len(ids), dtype=np.int64) % 2}
         with torch.no_grad():
-            truth = served(*map(torch.from_numpy, inputs.values()))
+            truth = network(*map(torch.from_numpy, inputs.values()))
         given: dict[str, object] = {**inputs, **tables}
         outputs = session.run(None, {each.name: given[each.name] for each in session.get_inputs()})
         for name, actual, expected in zip(OUTPUTS, outputs, truth, strict=False):

@@ -1,19 +1,16 @@
-"""Makes a model folder from a trained network."""
+"""Exports a fitted network with its vocabulary, and makes a model's manifest and files."""
 
 import json
-from pathlib import Path
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
-from fenlei.bundle import MANIFEST, Manifest, Probe, name_by_content
-from fenlei.errors import ModelError
-from fenlei.saving import write_model
+from fenlei.bundle import Manifest, Probe, Stage, name_by_content
 from fenlei.tokenizer.fingerprints import pack_fingerprints
-from fenlei_training.data.tasks import MultiLabel
+from fenlei.tokenizer.vocabulary import Vocabulary
 from fenlei_training.export import export
 from fenlei_training.export.explained import Explained
 from fenlei_training.export.parity import check_parity
-from fenlei_training.fitting.inputs import Inputs
-from fenlei_training.fitting.trainer import Fitted
+from fenlei_training.fitting.job import Fitted
 from fenlei_training.layers.recurrence import Recurrence
 
 # Fixed texts, so that a model's folder holds none of its user's.
@@ -23,41 +20,64 @@ _PROBES = (
 )
 
 
-def stage_model(
-    folder: Path, fitted: Fitted, inputs: Inputs, **fields: Any
-) -> tuple[Manifest, dict[str, bytes]]:
-    """Export into a scratch folder and check it there. `fields` are the manifest's others."""
-    tokenizer, vocabulary = inputs.tokenizer, inputs.vocabulary
-    served = Explained(fitted.network, fitted.calibration, isinstance(inputs.task, MultiLabel))
-    exported = export(served)
+class Staged(NamedTuple):
+    """The manifest's fields that describe the networks, and the files that they name."""
+
+    fields: dict[str, Any]
+    files: dict[str, bytes]
+
+
+def export_word_network(fitted: Fitted) -> Staged:
+    vocabulary = fitted.vocabulary
+    assert isinstance(vocabulary, Vocabulary)
     words = json.dumps(vocabulary.words, ensure_ascii=False, indent=0).encode()
-    trained_on = inputs.train_rows + inputs.dev_rows * fitted.trained_on_dev
-    fingerprints = pack_fingerprints(row.words for row in trained_on)
-    manifest = Manifest(
-        task=inputs.task.name,
-        labels=inputs.labels,
-        fingerprints=name_by_content("fingerprints.bin", fingerprints),
-        method=fitted.network.method,
-        tokenizer=tokenizer.settings,
-        buckets=vocabulary.buckets,
-        standalone=sorted(vocabulary.standalone),
-        probes=[
-            Probe(text=text, ids=vocabulary.look_up(tokenizer.words(text))) for text in _PROBES
-        ],
-        vocabulary=name_by_content("vocabulary.json", words),
+    standalone = sorted(vocabulary.standalone)
+    return export_stage(fitted, words, buckets=vocabulary.buckets, standalone=standalone)
+
+
+def export_stage(fitted: Fitted, vocabulary: bytes, **fields: Any) -> Staged:
+    """Export the graphs and check them against torch. `fields` are the stage's others."""
+    dataset = fitted.job.dataset
+    network = Explained(fitted.network, fitted.calibration, dataset.source.is_multi)
+    exported = export(network)
+    words = (dataset.tokenizer.words(text) for text in _PROBES)
+    ids = map(fitted.vocabulary.look_up, words)
+    stage = Stage(
+        tokenizer=dataset.tokenizer.settings,
+        window=fitted.window,
+        probes=[Probe(text=text, ids=own) for text, own in zip(_PROBES, ids, strict=True)],
+        vocabulary=name_by_content("vocabulary.json", vocabulary),
         weights=exported.weights,
         tables=exported.tables,
         graphs=exported.graphs,
         has_matrix=exported.has_matrix,
         is_heavy=exported.has_matrix
-        or any(isinstance(each, Recurrence) for each in served.modules()),
+        or any(isinstance(each, Recurrence) for each in network.modules()),
         **fields,
     )
-    files = {**exported.files, manifest.vocabulary: words, manifest.fingerprints: fingerprints}
-    write_model(folder, manifest, files)
-    try:
-        check_parity(folder, manifest, served)
-    except ModelError:
-        (folder / MANIFEST).unlink()  # It must not pass for a finished model.
-        raise
-    return manifest, files
+    check_parity(stage, exported.files, network, len(fitted.vocabulary))
+    return Staged(dict(stage), {**exported.files, stage.vocabulary: vocabulary})
+
+
+def make_model(
+    fitted: Fitted, staged: Staged, thresholds: Mapping[str, float]
+) -> tuple[Manifest, dict[str, bytes]]:
+    job, dataset = fitted.job, fitted.job.dataset
+    trained_on = dataset.train + dataset.validation * fitted.trained_on_validation
+    fingerprints = pack_fingerprints(row.words for row in trained_on)
+    manifest = Manifest(
+        task=dataset.task.name,
+        architecture=job.architecture,
+        settings=job.settings.model_dump(),
+        seed=job.seed,
+        method=fitted.network.method,
+        labels=dataset.labels,
+        thresholds=dict(thresholds),
+        text_columns=dataset.source.text_columns,
+        label_column=dataset.source.label_column,
+        label_separator=dataset.source.separator,
+        training={"rows": len(trained_on), "device": job.device.type, **fitted.notes},
+        fingerprints=name_by_content("fingerprints.bin", fingerprints),
+        **staged.fields,
+    )
+    return manifest, {**staged.files, manifest.fingerprints: fingerprints}

@@ -5,9 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from fenlei_training.data.batches import Encoded, split_all
+from fenlei_training.data.dataset import Dataset
 from fenlei_training.data.tasks import Task
 
-# How far each is expected to move from its usual value, before the dev split says otherwise.
+# How far each is expected to move from its usual value, before the validation set says otherwise.
 _LOG_SCALE_SPREAD = 2
 _LOG_SHARE_SPREAD = 0.6
 _BIAS_SPREAD, _TUNED_BIAS_SPREAD = 0.3, 1.5
@@ -22,7 +24,7 @@ class Calibration(NamedTuple):
 
 
 class Calibrator(NamedTuple):
-    """Fits on the dev split: its `targets` [texts, labels], and the text that owns each window."""
+    """Fits on the validation set. `owners` gives the text that each window belongs to."""
 
     task: Task
     targets: Tensor
@@ -30,14 +32,14 @@ class Calibrator(NamedTuple):
     follow_label_shares: bool = False
 
     def calibrate(self, logits: Tensor) -> Calibration:
-        """`logits` are the windows'."""
+        """Find the scale and the biases for the logits of the validation windows."""
         return self.mix([logits], [1.0])[0]
 
     def mix(self, parts: list[Tensor], usual: list[float]) -> tuple[Calibration, list[float]]:
-        """Each part's share, and the calibration of their sum, with the least cross-entropy."""
+        """Find the parts' weights, and the calibration of their sum, by least cross-entropy."""
         task, rows = self.task, len(self.targets)
         stacked, targets = torch.stack(parts, 2).double(), self.targets.double()
-        # A dev split that lacks a label is a partial one, and says nothing of their shares.
+        # A validation set that lacks a label is a partial one, and says nothing of their shares.
         follows = self.follow_label_shares and bool(targets.any(0).all())
         spreads = torch.where(task.tuned, _TUNED_BIAS_SPREAD, _BIAS_SPREAD * follows)
         moves = [
@@ -57,7 +59,7 @@ class Calibrator(NamedTuple):
             optimizer.zero_grad()
             scale, shares, bias = values()
             logits = task.join(stacked @ shares, self.owners) * scale + bias
-            # A dev split with no mistake in it is still no proof that there will be none.
+            # A validation set with no mistake in it is still no proof that there will be none.
             surprise = task.loss(logits, targets, smoothing=1 / (rows + 2)).mean()
             total = surprise + torch.cat(moves).square().sum() / 2 / rows
             total.backward()
@@ -70,7 +72,7 @@ class Calibrator(NamedTuple):
         return Calibration(float(scale), bias), shares.tolist()
 
     def logits(self, of_windows: Tensor, calibration: Calibration) -> Tensor:
-        """The texts' calibrated logits."""
+        """Return the calibrated logits of every text."""
         return calibration.apply(self.task.join(of_windows, self.owners))
 
     def accuracy(self, logits: Tensor) -> float:
@@ -79,3 +81,10 @@ class Calibrator(NamedTuple):
     def brier_score(self, logits: Tensor) -> float:
         """The scores' squared error: it follows accuracy, with less noise on a small split."""
         return float((self.task.scores(logits) - self.targets).square().sum(1).mean())
+
+
+def make_calibrator(
+    dataset: Dataset, rows: Encoded, window: int, follow_shares: bool
+) -> Calibrator:
+    _, owners = split_all(rows.texts, window)
+    return Calibrator(dataset.task, dataset.task.targets(rows.labels), owners, follow_shares)

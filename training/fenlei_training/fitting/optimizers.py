@@ -63,8 +63,11 @@ class Optimizers:
             for_layers(layers, settings.learning_rate, weight_decay=settings.l2),
             *([for_tables(rows)] if rows else []),
         ]
-        self._settings = settings
-        self._elapsed = 0
+        self._decay_unit = settings.decay_unit
+        self._schedulers = [
+            optim.lr_scheduler.StepLR(each, settings.decay_every, settings.decay_rate)
+            for each in self._optimizers
+        ]
 
     def step(self, loss: torch.Tensor) -> None:
         torch.autograd.backward(loss)
@@ -75,10 +78,6 @@ class Optimizers:
 
     def count(self, unit: str) -> None:
         """Note that a step or an epoch has passed, and decay the learning rates when it is time."""
-        if unit != self._settings.decay_unit:
-            return
-        self._elapsed += 1
-        if self._elapsed % self._settings.decay_every == 0:
-            for optimizer in self._optimizers:
-                for group in optimizer.param_groups:
-                    group["lr"] *= self._settings.decay_rate
+        if unit == self._decay_unit:
+            for scheduler in self._schedulers:
+                scheduler.step()

@@ -1,4 +1,4 @@
-"""Chooses on the dev split the score at which a text gets a label."""
+"""Chooses on the validation set the score at which a text gets a label."""
 
 import logging
 import math
@@ -7,20 +7,19 @@ from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
-from torch import Tensor
 
 from fenlei.errors import SettingError, listed, quoted
 from fenlei.inference.engine import Floats
 from fenlei_training.data.tasks import Task
-from fenlei_training.fitting.inputs import Inputs
+from fenlei_training.fitting.job import Fitted
 
 logger = logging.getLogger(__name__)
 
-# The F1 to expect of a label, and how many of its dev rows that guess is worth.
+# The F1 to expect of a label, and how many of its validation rows that guess is worth.
 _USUAL_F1, _USUAL_F1_ROWS = 0.45, 5
 # The best F1 on a few rows is partly luck: about this much, over the root of their number.
 _LUCK = 0.6
-# With this many dev rows of a label, the best threshold on them counts as much as the theory.
+# With this many validation rows of a label, their best threshold counts as much as the theory.
 _ROWS_TO_TRUST = 100
 # Scores that were not calibrated still lean toward a rare label, from its weight in training.
 _WITH_NO_ROWS = 0.3
@@ -40,13 +39,14 @@ def check_recalls(recalls: Mapping[str, float], labels: list[str]) -> None:
 
 
 def set_thresholds(
-    dev_logits: Tensor | None, inputs: Inputs, recalls: Mapping[str, float]
+    fitted: Fitted, recalls: Mapping[str, float]
 ) -> tuple[dict[str, float], list[str]]:
-    """The thresholds, and in words what each recall that was asked for costs."""
-    task, labels = inputs.task, inputs.labels
+    """Return the thresholds, and a sentence on what each recall that was asked for costs."""
+    dataset, logits = fitted.job.dataset, fitted.validation_logits
+    task, labels = dataset.task, dataset.labels
     check_recalls(recalls, labels)
-    targets = task.targets(inputs.dev.labels).numpy()
-    scores = targets if dev_logits is None else task.scores(dev_logits).numpy()
+    targets = task.targets(dataset.label_positions(dataset.validation)).numpy()
+    scores = targets if logits is None else task.scores(logits).numpy()
     thresholds = choose_thresholds(task, labels, scores, targets, recalls)
     if task.name == "single-label" and (rare := sorted(thresholds.keys() - recalls.keys())):
         logger.info("Rare labels get a threshold, so that they are found: %s", listed(rare))
@@ -60,7 +60,7 @@ def set_thresholds(
 def choose_thresholds(
     task: Task, labels: list[str], scores: Floats, targets: Floats, recalls: Mapping[str, float]
 ) -> dict[str, float]:
-    """`scores` and `targets` are the dev split's [texts, labels], which may be empty."""
+    """`scores` and `targets` are the validation set's [texts, labels], which may be empty."""
     thresholds = {}
     for at, label in enumerate(labels):
         own, truth = scores[:, at], targets[:, at] > 0
@@ -82,12 +82,12 @@ def _describe_recall(
     needed = max(_FEWEST_ROWS_TO_TELL, math.ceil(recall / (1 - recall) - 1e-9))
     if rows < needed:
         return (
-            f"{start}. The dev split has too few such rows to tell its recall and precision: "
+            f"{start}. The validation set has too few such rows to tell its recall and precision: "
             f"{rows}, where it takes {needed}. Add rows, or give --dev"
         )
     found = truth[chosen].sum()
     return (
-        f"{start}. On the dev split's {rows:,} such rows, that has recall {found / rows:.1%} "
+        f"{start}. On the validation set's {rows:,} such rows, that has recall {found / rows:.1%} "
         f"and costs a precision of {found / chosen.sum():.1%}"
     )
 
@@ -108,12 +108,12 @@ def _for_best_f1(scores: Floats, truth: NDArray[np.bool]) -> float:
     f1 = 2 * found / (found[-1] + np.arange(1, len(found) + 1))
     best = max(0, f1.max() - _LUCK / math.sqrt(rows))
     in_theory = (rows * best + _USUAL_F1_ROWS * _USUAL_F1) / (rows + _USUAL_F1_ROWS) / 2
-    on_dev = min(0.5, scores[order[f1.argmax()]])
-    return float((rows * on_dev + _ROWS_TO_TRUST * in_theory) / (rows + _ROWS_TO_TRUST))
+    measured = min(0.5, scores[order[f1.argmax()]])
+    return float((rows * measured + _ROWS_TO_TRUST * in_theory) / (rows + _ROWS_TO_TRUST))
 
 
 def _for_recall(scores: Floats, truth: NDArray[np.bool], recall: float) -> float:
-    """A new row falls in any gap between the dev rows' scores alike, so it counts one row more."""
+    """A new row is equally likely to fall in any gap between these scores, so count one more."""
     ranked = np.sort(scores[truth])[::-1]
     needed = math.ceil((len(ranked) + 1) * recall - 1e-9)
     beyond_all = min([1 - recall, *ranked[-1:]]) / 2

@@ -1,24 +1,30 @@
-"""The training loop."""
+"""The training loop of the networks on word vectors."""
 
 import copy
 import logging
 import math
 import random
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional
+from torch.optim.swa_utils import AveragedModel
 
 from fenlei.errors import SettingError
-from fenlei.progress import track
+from fenlei.progress import progress_bar
 from fenlei_training.data.batches import Encoded, add_noise, as_inputs, plan_batches, split_all
-from fenlei_training.data.tasks import Task
-from fenlei_training.fitting.calibration import Calibration, Calibrator
+from fenlei_training.data.vocabulary import spell_words
+from fenlei_training.fitting.calibration import make_calibrator
+from fenlei_training.fitting.inputs import Inputs, prepare_inputs
+from fenlei_training.fitting.job import Fitted, Job
 from fenlei_training.fitting.optimizers import Optimizers
-from fenlei_training.layers.network import Network, WindowFunction
+from fenlei_training.fitting.predicting import for_each_text, window_logits
+from fenlei_training.fitting.sizing import with_sizes
+from fenlei_training.layers.network import Network
 from fenlei_training.settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -26,106 +32,97 @@ logger = logging.getLogger(__name__)
 # A small set is read several times an epoch, so that an epoch is enough to learn something.
 _FEWEST_STEPS = 25
 _SMALLEST_GAIN = 0.0005
-# When the dev rows are trained on, each has this many training rows beside it.
+_AVERAGES_AN_EPOCH = 32
+# When the validation rows are trained on, each has this many training rows beside it.
 _OLD_ROWS_A_NEW_ONE = 2
 
 
-@dataclass
-class Epoch:
-    loss: float
-    dev_accuracy: float | None = None
-    dev_brier: float | None = None
-
-
-@dataclass
-class Fitted:
-    network: Network
-    calibration: Calibration
-    epochs: list[Epoch]
-    best_epoch: int
-    # For the manifest.
-    notes: dict[str, Any] = field(default_factory=dict)
-    # Calibrated, and taken before any training on those rows.
-    dev_logits: Tensor | None = None
-    trained_on_dev: bool = False
+def fit_network(kind: type[Network], job: Job[Settings]) -> Fitted:
+    job = replace(job, may_train_on_validation=False)
+    return Trainer(kind, job, prepare_inputs(job)).fit()
 
 
 class Trainer:
-    def __init__(
-        self,
-        network: Network,
-        task: Task,
-        settings: Settings,
-        spellings: dict[int, list[int]],
-        seed: int,
-    ) -> None:
-        self._network = network
-        self._task = task
-        # What is measured and kept is a running mean of the weights, which is steadier.
-        self._average = copy.deepcopy(network).eval()
-        self._averaged = 0
-        self._settings = settings
-        self._spellings = spellings
-        self._shuffler = random.Random(seed)
-        self._device = next(network.parameters()).device
-        self._optimizers = Optimizers(network, settings)
+    def __init__(self, kind: type[Network], job: Job[Settings], inputs: Inputs) -> None:
+        self._task = job.dataset.task
+        self._settings = with_sizes(job.settings, inputs.train.texts, job.dataset.source.is_multi)
+        self._job = replace(job, settings=self._settings)
+        self._inputs = inputs
+        self.train = inputs.train.joined(inputs.names)
+        self.calibrator = make_calibrator(
+            job.dataset, inputs.validation, self._settings.window, job.settings.follow_dev_shares
+        )
+        torch.manual_seed(job.seed)
+        self._network = kind(self._settings, inputs.tables, self._task.label_count).to(job.device)
+        # What is validated and kept is an exponential moving average (EMA) of the weights.
+        self._average = AveragedModel(self._network, multi_avg_fn=self._move_average).eval()
+        self._spellings = spell_words(inputs.vocabulary)
+        self._shuffler = random.Random(job.seed)
+        self._device = job.device
+        self._optimizers = Optimizers(self._network, self._settings)
 
-    def fit(self, train: Encoded, dev: Encoded) -> Fitted:
-        """Train until the dev split stops improving, and keep the best epoch."""
-        most_epochs = self._settings.epochs or 1
-        best = Fitted(self._average, Calibration(), [], 0)
-        lowest = math.inf
-        calibrator = self.calibrator(dev)
-        for number in range(1, most_epochs + 1):
-            name = f"Epoch {number} of at most {most_epochs}"
-            epoch = Epoch(self._run_epoch(train, name))
-            best.epochs.append(epoch)
-            if not dev.texts:
-                logger.info("%s: loss %.3f", name, epoch.loss)
-                best.best_epoch = number
-                continue
-            logits = self.logits(self._average, dev)
-            logits = calibrator.logits(logits, calibrator.calibrate(logits))
-            epoch.dev_accuracy = calibrator.accuracy(logits)
-            epoch.dev_brier = calibrator.brier_score(logits)
-            logger.info(
-                "%s: loss %.3f, dev accuracy %.1f%%", name, epoch.loss, 100 * epoch.dev_accuracy
-            )
-            if epoch.dev_brier < lowest - _SMALLEST_GAIN:
-                lowest = epoch.dev_brier
-                best = Fitted(copy.deepcopy(self._average), Calibration(), best.epochs, number)
-            elif number - best.best_epoch >= self._settings.patience:
-                logger.info("Stopping early: epoch %d was the best", best.best_epoch)
-                break
-        for table in best.network.tables:
+    def fit(self) -> Fitted:
+        """Train until the validation set stops improving, and keep the best epoch."""
+        inputs, window = self._inputs, self._settings.window
+        fitted = Fitted(self._job, self._averaged, inputs.vocabulary, window)
+        fitted.notes |= {"vectors": inputs.vector_names, "epochs": [], "best_epoch": 0}
+        most_epochs, lowest = self._settings.epochs or 1, math.inf
+        with progress_bar(f"Training {self._job.architecture}", most_epochs) as advance:
+            for number in range(1, most_epochs + 1):
+                loss = self._run_epoch(self.train, advance)
+                accuracy, brier = self._validate(f"Epoch {number} of at most {most_epochs}", loss)
+                fitted.notes["epochs"].append(
+                    {"loss": loss, "dev_accuracy": accuracy, "dev_brier": brier}
+                )
+                if brier is None:
+                    fitted.notes["best_epoch"] = number
+                elif brier < lowest - _SMALLEST_GAIN:
+                    lowest, fitted.notes["best_epoch"] = brier, number
+                    fitted.network = copy.deepcopy(self._averaged)
+                elif number - fitted.notes["best_epoch"] >= self._settings.patience:
+                    logger.debug("Stopping early: epoch %d was best", fitted.notes["best_epoch"])
+                    break
+        for table in fitted.network.tables:
             table.merge_characters()
-        best.network.finish(partial(self._for_each_text, train.texts), train.labels, self._task)
-        if dev.texts:
-            logits = self.logits(best.network, dev)
-            best.calibration = calibrator.calibrate(logits)
-            best.dev_logits = calibrator.logits(logits, best.calibration)
-        return best
+        apply = partial(for_each_text, self.train.texts, window, self._task, self._device)
+        fitted.network.finish(apply, self.train.labels, self._task)
+        if inputs.validation.texts:
+            logits = window_logits(fitted.network, inputs.validation.texts, window)
+            fitted.calibration = self.calibrator.calibrate(logits)
+            fitted.validation_logits = self.calibrator.logits(logits, fitted.calibration)
+        return fitted
 
-    def calibrator(self, dev: Encoded) -> Calibrator:
-        _, owners = split_all(dev.texts, self._settings.window)
-        follow_shares = self._settings.follow_dev_shares
-        return Calibrator(self._task, self._task.targets(dev.labels), owners, follow_shares)
-
-    def resume(self, fitted: Fitted, old: Encoded, new: Encoded) -> Network:
+    def resume(self, fitted: Fitted, new: Encoded) -> Network:
         """Go on from the best epoch with new rows. More epochs of all the old would overfit."""
-        for network in (self._network, self._average):
+        for network in (self._network, self._averaged):
             for table in network.tables:
                 table.merge_characters()  # The fitted rows hold their characters' share already.
             network.load_state_dict(fitted.network.state_dict())
-        epochs = math.ceil(fitted.best_epoch / 2)
+        epochs, old = math.ceil(fitted.notes["best_epoch"] / 2), self.train
         count = min(len(old.texts), _OLD_ROWS_A_NEW_ONE * len(new.texts))
-        for number in range(1, epochs + 1):
-            rows = self._shuffler.sample(range(len(old.texts)), count)
-            some = Encoded([old.texts[row] for row in rows], [old.labels[row] for row in rows])
-            self._run_epoch(new.joined(some), f"Epoch {number} of {epochs} more")
-        return self._average
+        with progress_bar("Training on the validation rows too", epochs) as advance:
+            for _ in range(epochs):
+                rows = self._shuffler.sample(range(len(old.texts)), count)
+                self._run_epoch(new.joined(old.take(rows)), advance)
+        return self._averaged
 
-    def _run_epoch(self, train: Encoded, name: str) -> float:
+    @property
+    def _averaged(self) -> Network:
+        assert isinstance(self._average.module, Network)
+        return self._average.module
+
+    def _validate(self, name: str, loss: float) -> tuple[float | None, float | None]:
+        """Return the accuracy and the Brier score, if there is a validation set."""
+        if not self._inputs.validation.texts:
+            logger.debug("%s: loss %.3f", name, loss)
+            return None, None
+        logits = window_logits(self._averaged, self._inputs.validation.texts, self._settings.window)
+        logits = self.calibrator.logits(logits, self.calibrator.calibrate(logits))
+        accuracy = self.calibrator.accuracy(logits)
+        logger.debug("%s: loss %.3f, validation accuracy %.1f%%", name, loss, 100 * accuracy)
+        return accuracy, self.calibrator.brier_score(logits)
+
+    def _run_epoch(self, train: Encoded, advance: Callable[[float], None]) -> float:
         settings = self._settings
         plan: list[list[int]] = []
         while len(plan) < _FEWEST_STEPS:
@@ -133,15 +130,16 @@ class Trainer:
                 train.texts, settings.batch_size or 1, settings.batch_tokens, self._shuffler
             )
         total = torch.zeros((), device=self._device)
-        for step, rows in enumerate(track(plan, name), 1):
+        for step, rows in enumerate(plan, 1):
             texts = [
                 add_noise(train.texts[row], self._spellings, settings, self._shuffler)
                 for row in rows
             ]
             targets = self._task.targets([train.labels[row] for row in rows])
             total += self._step(texts, targets.to(self._device))
-            if (len(plan) - step) % max(1, len(plan) // 32) == 0:
-                self._update_average()
+            if (len(plan) - step) % max(1, len(plan) // _AVERAGES_AN_EPOCH) == 0:
+                self._average.update_parameters(self._network)
+            advance(1 / len(plan))
         self._optimizers.count("epochs")
         if not total.isfinite():
             raise SettingError("Training diverged. Lower the learning rate.")
@@ -167,7 +165,7 @@ class Trainer:
         return clean_loss.detach()
 
     def _perturb_embeddings(self, ids: Tensor, loss: Tensor) -> None:
-        """Move each window's vectors a little in the direction that most raises the loss."""
+        """FGM adversarial training: move the word vectors a step along the loss's gradient."""
         tables = self._network.tables
         outputs = [table.last_output for table in tables if table.last_output is not None]
         gradients = torch.autograd.grad(loss, outputs)
@@ -177,27 +175,8 @@ class Trainer:
             table.wants_gradient = False
             table.perturbation = (direction * size[:, None]).view_as(vectors)
 
-    @torch.no_grad()
-    def _update_average(self) -> None:
+    def _move_average(self, means: Any, current: Any, count: Tensor | int) -> None:
         # About the last epoch counts; less at the start, when the weights change fast.
-        rate = max(1 / 32, 3 / (3 + self._averaged)) if self._settings.average_weights else 1
-        self._averaged += 1
-        for mean, now in zip(self._average.parameters(), self._network.parameters(), strict=True):
-            if now.requires_grad:
-                mean.lerp_(now, rate)
-
-    def logits(self, network: Network, rows: Encoded) -> Tensor:
-        """Of each window."""
-        windows, _ = split_all(rows.texts, self._settings.window)
-        return self._for_each_window(windows, lambda ids, lengths: network(ids, lengths).logits)
-
-    def _for_each_text(self, texts: list[list[int]], function: WindowFunction) -> Tensor:
-        windows, owners = split_all(texts, self._settings.window)
-        return self._task.join(self._for_each_window(windows, function), owners)
-
-    @torch.no_grad()
-    def _for_each_window(self, windows: list[list[int]], function: WindowFunction) -> Tensor:
-        plan = plan_batches(windows, 256, self._settings.batch_tokens, random.Random(0), mixing=0)
-        parts = [function(*as_inputs([windows[at] for at in each], self._device)) for each in plan]
-        order = torch.tensor([at for each in plan for at in each])
-        return torch.cat(parts).cpu()[order.argsort()]
+        rate = max(1 / _AVERAGES_AN_EPOCH, 3 / (3 + int(count)))
+        for mean, now in zip(means, current, strict=True):
+            mean.lerp_(now, rate if self._settings.average_weights else 1)

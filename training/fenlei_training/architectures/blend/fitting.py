@@ -1,6 +1,7 @@
 """Trains `blend`: the network, the linear classifiers, and how much of each to take."""
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,14 +14,19 @@ from fenlei_training.architectures.blend.wide.layer import Wide
 from fenlei_training.architectures.blend.wide.linear import USUAL_SVM_C, Linear, Linears
 from fenlei_training.data.batches import Encoded, split_all
 from fenlei_training.data.tasks import MultiLabel
+from fenlei_training.embeddings.pretrained.encoder import Encoder
+from fenlei_training.embeddings.pretrained.fetching import default_encoder, fetch_encoder
 from fenlei_training.fitting.calibration import Calibrator
-from fenlei_training.fitting.inputs import Inputs
-from fenlei_training.fitting.trainer import Fitted, Trainer
+from fenlei_training.fitting.inputs import Inputs, prepare_inputs
+from fenlei_training.fitting.job import Fitted, Job
+from fenlei_training.fitting.predicting import window_logits
+from fenlei_training.fitting.trainer import Trainer
+from fenlei_training.layers.network import Network
 from fenlei_training.layers.rounding import round_rows
 
 logger = logging.getLogger(__name__)
 
-# What dev splits usually choose. A small one moves them little, and with none they stand.
+# What validation sets usually choose. A small one moves them little, and with none they stand.
 USUAL_SHARES = {"network": 0.7, "svm": 0.7, "bayes": 0.2, "vectors": 0.15, "names": 0.2}
 # With this few rows a label, what the vectors know counts for more than what was counted.
 _FEW_ROWS_A_LABEL = 12
@@ -29,44 +35,56 @@ _SHARES_FOR_FEW_ROWS = {"network": 0.55, "svm": 0.8, "bayes": 0.18, "vectors": 0
 _SVM_CS = (0.15, USUAL_SVM_C, 1.5)
 
 
-def fit_blend(trainer: Trainer, inputs: Inputs, settings: BlendSettings, seed: int) -> Fitted:
-    """Rows that were held out are trained on last, once they have served to choose."""
-    # The network goes on to change its own.
+def fit_blend(kind: type[Network], job: Job[BlendSettings]) -> Fitted:
+    """The validation rows choose the epoch and the parts' weights. Then they are trained on too."""
+    settings = job.settings
+    resumes = job.may_train_on_validation and settings.train_on_held_out
+    settings = settings.model_copy(update={"train_on_held_out": resumes})
+    job = replace(job, settings=settings, may_train_on_validation=resumes)
+    encoder = _find_encoder(job)
+    inputs = prepare_inputs(job, encoder)
+    # A copy, since the network goes on to change its own.
     vectors = inputs.tables[0].weight.detach().cpu().numpy().copy()
-    train, dev = inputs.train.joined(inputs.names), inputs.dev
-    fitted = trainer.fit(train, dev)
-    wide = _WideParts(inputs, train, vectors, settings.window, seed)
-    is_few = len(train.texts) < _FEW_ROWS_A_LABEL * len(inputs.labels)
+    trainer = Trainer(kind, job, inputs)
+    fitted, train, validation = trainer.fit(), trainer.train, inputs.validation
+    wide = _WideParts(fitted, inputs, train, vectors)
+    is_few = len(train.texts) < _FEW_ROWS_A_LABEL * len(job.dataset.labels)
     shares = _SHARES_FOR_FEW_ROWS if is_few and inputs.tables[0].from_file else USUAL_SHARES
-    if not dev.texts:
+    if not validation.texts:
         wide.add_svm(USUAL_SVM_C)
     else:
-        calibrator = trainer.calibrator(dev)
-        bags = wide.features.count(split_all(dev.texts, settings.window)[0])
-        cost = fitted.notes["svm_c"] = wide.choose_svm(bags, calibrator)
+        bags = wide.features.count(split_all(validation.texts, fitted.window)[0])
+        cost = fitted.notes["svm_c"] = wide.choose_svm(bags, trainer.calibrator)
         parts = {name: torch.from_numpy(each.logits(bags)) for name, each in wide.parts.items()}
-        parts["network"] = trainer.logits(fitted.network, dev)
-        shares = _choose_shares(fitted, parts, shares, calibrator)
-        if settings.train_on_held_out:
-            logger.info("Training on the held-out rows too")
-            fitted.network, fitted.trained_on_dev = trainer.resume(fitted, train, dev), True
+        parts["network"] = window_logits(fitted.network, validation.texts, fitted.window)
+        shares = _choose_shares(fitted, parts, shares, trainer.calibrator)
+        if resumes:
+            fitted.network, fitted.trained_on_validation = trainer.resume(fitted, validation), True
             del wide
-            wide = _WideParts(inputs, train.joined(dev), vectors, settings.window, seed)
+            wide = _WideParts(fitted, inputs, train.joined(validation), vectors)
             wide.add_svm(cost)
     fitted.notes["shares"] = {name: shares[name] for name in ("network", *wide.parts)}
+    if encoder:
+        fitted.note_encoder(encoder.files)
     assert isinstance(fitted.network, Blend)
     _join(fitted.network, wide, shares, settings)
     return fitted
 
 
+def _find_encoder(job: Job[BlendSettings]) -> Encoder | None:
+    name = job.settings.pretrained
+    if name == "auto":
+        name = default_encoder(job.dataset.source.texts)
+    return None if name == "none" else Encoder(fetch_encoder(name), job.device)
+
+
 class _WideParts:
-    def __init__(
-        self, inputs: Inputs, rows: Encoded, vectors: Floats, window: int, seed: int
-    ) -> None:
-        logger.info("Fitting the wide part")
-        self.features = Features(inputs.vocabulary, rows.texts, window, len(inputs.labels))
-        self._linears = linears = Linears(self.features, rows.texts, rows.labels, inputs.task)
-        self._seed = seed
+    def __init__(self, fitted: Fitted, inputs: Inputs, rows: Encoded, vectors: Floats) -> None:
+        logger.debug("Fitting the linear classifiers")
+        task = fitted.job.dataset.task
+        self.features = Features(inputs.vocabulary, rows.texts, fitted.window, task.label_count)
+        self._linears = linears = Linears(self.features, rows.texts, rows.labels, task)
+        self._seed = fitted.job.seed
         self.parts = {"bayes": linears.bayes(), "vectors": linears.on_vectors(vectors)}
         names = {label: ids for ids, (label,) in zip(*inputs.names, strict=True)}
         if len(names) > 1:
@@ -75,13 +93,13 @@ class _WideParts:
     def add_svm(self, cost: float) -> None:
         self.parts["svm"] = self._linears.svm(cost, self._seed)
 
-    def choose_svm(self, dev: Bags, calibrator: Calibrator) -> float:
-        """Adds the SVM with the best Brier score on the dev split, and gives its C."""
+    def choose_svm(self, validation: Bags, calibrator: Calibrator) -> float:
+        """Add the SVM with the best Brier score on the validation set, and return its C."""
         best = (np.inf, USUAL_SVM_C)
         # One label among many is mostly noise, and a fit for each takes long.
         for cost in _SVM_CS[:1] if isinstance(calibrator.task, MultiLabel) else _SVM_CS:
             svm = self._linears.svm(cost, self._seed)
-            logits = torch.from_numpy(svm.logits(dev))
+            logits = torch.from_numpy(svm.logits(validation))
             error = calibrator.brier_score(calibrator.logits(logits, calibrator.calibrate(logits)))
             if error >= best[0]:
                 break
@@ -94,7 +112,7 @@ def _choose_shares(
 ) -> dict[str, float]:
     fitted.calibration, chosen = calibrator.mix([*parts.values()], [usual[name] for name in parts])
     blended = torch.stack([*parts.values()], 2) @ torch.tensor(chosen)
-    fitted.dev_logits = calibrator.logits(blended, fitted.calibration)
+    fitted.validation_logits = calibrator.logits(blended, fitted.calibration)
     return dict(zip(parts, chosen, strict=True))
 
 

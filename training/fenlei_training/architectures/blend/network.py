@@ -1,7 +1,4 @@
-"""Blend: a convolution under attention, on an encoder's word vectors, beside a linear part.
-
-It is the default, and no paper's. `blending.py` trains it.
-"""
+"""Blend's network: a convolution under attention, beside the linear classifiers' look-ups."""
 
 import math
 from collections.abc import Sequence
@@ -75,10 +72,6 @@ class BlendSettings(Settings):
         epochs = math.ceil(epochs) * self.members
         patience = self.patience * self.members
         return {"epochs": epochs, "patience": patience, "file_vector_learning_rate": rate} | gentler
-
-    @property
-    def trains_on_held_out(self) -> bool:
-        return self.train_on_held_out
 
     @property
     def piece_share(self) -> float:

@@ -1,0 +1,141 @@
+"""Checks the user's labelled rows, tokenizes them and splits them for training."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from fenlei.bundle import TokenizerSettings
+from fenlei.errors import DataError, SettingError, listed, quoted
+from fenlei.tables.labelled import Labelled, report_skipped
+from fenlei.tokenizer import Tokenizer
+from fenlei.tokenizer.encoding import Lookup
+from fenlei_training.data.batches import Encoded
+from fenlei_training.data.splitting import FEWEST_DEV_ROWS, Example, count_labels, hold_out
+from fenlei_training.data.tasks import MultiLabel, Positions, Task
+from fenlei_training.data.word_lists import built_in_stop_words, read_stop_words, read_user_words
+from fenlei_training.settings import TextSettings
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What the user gives beside labelled rows."""
+
+    vectors: Sequence[str] = ()
+    corpus: Sequence[Path] = ()
+    user_dict: Path | None = None
+    stop_words: Path | None = None
+
+
+@dataclass(frozen=True)
+class Dataset:
+    source: Labelled
+    tokenizer: Tokenizer
+    train: list[Example]
+    validation: list[Example]
+
+    @cached_property
+    def labels(self) -> list[str]:
+        return sorted(count_labels(self.train))
+
+    @cached_property
+    def task(self) -> Task:
+        kind = MultiLabel if self.source.is_multi else Task
+        return kind(self.label_positions(self.train), len(self.labels))
+
+    @cached_property
+    def label_names(self) -> list[Example]:
+        """Each label's name as a row. To an encoder, `lost_card` is a good example."""
+        names = {label: label.replace("_", " ") for label in self.labels}
+        stop_words = frozenset(self.tokenizer.settings.stop_words)
+        rows = (Example(name, self.tokenizer.words(name), (key,)) for key, name in names.items())
+        return [row for row in rows if any(map(str.isalpha, set(row.words) - stop_words))]
+
+    def label_positions(self, rows: list[Example]) -> list[Positions]:
+        position = {label: index for index, label in enumerate(self.labels)}
+        return [tuple(position[each] for each in row.labels if each in position) for row in rows]
+
+    def encode(self, rows: list[Example], vocabulary: Lookup) -> Encoded:
+        return Encoded([vocabulary.look_up(row.words) for row in rows], self.label_positions(rows))
+
+
+def prepare_dataset(
+    data: Labelled, validation_data: Labelled | None, resources: Resources, settings: TextSettings
+) -> Dataset:
+    tokenizer = _make_tokenizer(resources, settings)
+    train = _tokenize(data, tokenizer)
+    check_labels(count_labels(train), data)
+    if validation_data:
+        validation = _tokenize(validation_data, tokenizer)
+    else:
+        train, validation = hold_out(train)
+    labels = count_labels(train).keys()
+    if not validation:
+        logger.warning(
+            "Accuracy cannot be measured: a validation set needs %d rows, and a tenth of yours is "
+            "fewer, so every row is trained on. Add rows, or give --dev or --test",
+            FEWEST_DEV_ROWS,
+        )
+    elif absent := sorted(labels - count_labels(validation).keys()):
+        logger.warning("Labels %s cannot be measured: the validation set has none", listed(absent))
+    if not data.is_multi:  # No epoch is better than another on a label that none can give.
+        validation = [row for row in validation if row.labels[0] in labels]
+    return Dataset(data, tokenizer, train, validation)
+
+
+def _make_tokenizer(resources: Resources, settings: TextSettings) -> Tokenizer:
+    if resources.user_dict and settings.segmenter not in ("rjieba", "jieba"):
+        raise SettingError("--user-dict needs --segmenter rjieba or jieba.")
+    user_words = read_user_words(resources.user_dict) if resources.user_dict else {}
+    stop_words = built_in_stop_words() if settings.remove_stop_words else []
+    if resources.stop_words:
+        stop_words = read_stop_words(resources.stop_words)
+    return Tokenizer(
+        TokenizerSettings(
+            segmenter=settings.segmenter,
+            user_words=user_words,
+            stop_words=stop_words,
+            spaced_numbers=True,
+        )
+    )
+
+
+def share_words(texts: Iterable[list[str]]) -> Iterator[list[str]]:
+    """Keep one string for each distinct word, not one for each use of it."""
+    distinct: dict[str, str] = {}
+    return (list(map(distinct.setdefault, words, words)) for words in texts)
+
+
+def _tokenize(data: Labelled, tokenizer: Tokenizer) -> list[Example]:
+    examples, empty = [], []
+    stop_words = frozenset(tokenizer.settings.stop_words)
+    tokenized = share_words(map(tokenizer.words, data.texts))
+    for text, words, labels, line in zip(
+        data.texts, tokenized, data.label_sets, data.lines, strict=True
+    ):
+        if not stop_words.issuperset(words):
+            examples.append(Example(text, words, labels))
+        else:
+            empty.append(line)
+    report_skipped(empty, "no text but stop words" if stop_words else "no text")
+    return examples
+
+
+def check_labels(counts: Counter[str], data: Labelled) -> None:
+    column = data.label_column
+    if not counts:
+        raise DataError("No row has any text. Name the text's column with --text-column.")
+    if len(counts) == 1:
+        raise DataError(
+            f"The only label is {listed(list(counts))}. A classifier needs at least two: "
+            "add rows with another, or check --label-column."
+        )
+    if counts.total() > 50 and len(counts) > 0.9 * counts.total():
+        raise DataError(
+            f"Column {quoted(column)} has {len(counts):,} different values in {counts.total():,} "
+            "rows, too many to be labels. Name the label's column with --label-column."
+        )
