@@ -175,7 +175,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="a folder with toutiao and cnews")
     parser.add_argument("--only", nargs="+", choices=EVENTS, default=list(EVENTS))
     parser.add_argument("--scale", type=float, default=1, help="shortens overload and soak")
-    parser.add_argument("--source", type=Path, help="serve from another checkout, to compare")
+    parser.add_argument("--source", default=Path(__file__).parents[2], help="the checkout to serve")
     parser.add_argument("--cache", type=Path, default=Path(__file__).parents[1] / ".cache")
     arguments = parser.parse_args()
     cores = sorted(os.sched_getaffinity(0))
@@ -188,7 +188,7 @@ def main() -> None:
             os.sched_setaffinity(0, cores[:1])
             with serving(
                 ["fenlei", "serve", scratch, "--default-model", "fast", "--device", "cpu"],
-                **({"PYTHONPATH": str(arguments.source / "service")} if arguments.source else {}),
+                PYTHONPATH=f"{arguments.source}/service:{arguments.source}/training",
             ) as server:
                 os.sched_setaffinity(0, cores[1:])
                 uvloop.run(EVENTS[name](server, bench, root, arguments.scale))
