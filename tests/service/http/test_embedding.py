@@ -11,6 +11,8 @@ from starlette.testclient import TestClient
 
 from fenlei.errors import SettingError
 from fenlei.http import Settings, create_app
+from tests.helpers.pages import blocks
+from tests.helpers.paths import ROOT
 from tests.helpers.servers import assert_error, assert_refused, free_port, run, running, wait_for
 
 SMALL, LARGE = {"text": "soup"}, {"text": "soup " * 1000}
@@ -91,3 +93,8 @@ def test_an_argument_overrides_a_variable_and_an_empty_variable_is_unset(monkeyp
 
 def test_a_value_out_of_range_is_named():
     assert_refused(run("serve", "--max-texts", 0), "--max-texts", "FENLEI_MAX_TEXTS", "1")
+
+
+def test_the_manuals_example_runs(tmp_path):
+    (code,) = [code for kind, code in blocks(ROOT / "docs/http.md") if kind == "python"]
+    assert run("-c", code, program=[sys.executable], cwd=tmp_path).stdout == "change_pin\n"
