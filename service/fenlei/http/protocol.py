@@ -23,16 +23,17 @@ _LAST_REQUEST_SECONDS = 0.5
 
 
 class _BufferedTransport:
-    """Joins the writes of one round of the event loop."""
+    """Holds what is written until the reply is complete."""
 
-    def __init__(self, transport: asyncio.Transport, loop: asyncio.AbstractEventLoop) -> None:
-        self._transport, self._loop, self._buffer = transport, loop, b""
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport, self._buffer = transport, b""
+        self.is_buffering = True
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        if not self._buffer:
-            self._loop.call_soon(self.flush)
         self._buffer += data
+        if not self.is_buffering:
+            self.flush()
 
     def flush(self) -> None:
         if self._buffer and not self.is_closing():
@@ -59,7 +60,7 @@ class HttpProtocol(HttpToolsProtocol):
         self._since = monotonic()
 
     def connection_made(self, transport: Any) -> None:
-        buffered: Any = _BufferedTransport(transport, self.loop)
+        buffered: Any = _BufferedTransport(transport)
         super().connection_made(buffered)
         self._close_if_stalled()
         if self.server_state.lame_duck:
@@ -103,6 +104,7 @@ class HttpProtocol(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._is_in_head, self._head_bytes = False, 0
+        self.transport.is_buffering = not self.expect_100_continue  # That reply cannot wait.
         if not self.parser.should_upgrade():
             super().on_headers_complete()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 from functools import partial
+from typing import Any
 
 import orjson
 from starlette.requests import ClientDisconnect
@@ -30,17 +31,27 @@ _NO_PARAMETERS = PredictParameters(top_k=None)
 class Call:
     """The state of one open request."""
 
-    __slots__ = ("is_reading", "receive", "source", "started", "timeout", "watcher")
-    timeout: asyncio.Timeout
+    # The defaults are shared, because few calls live long enough to change them.
+    is_reading = True
+    is_interrupted = False
+    # When the watchdog first saw the call, and the task that waits for its caller to hang up.
+    first_seen: float | None = None
+    watcher: asyncio.Task[None] | None = None
 
     def __init__(self, receive: Receive) -> None:
         self.receive = receive
-        self.is_reading = True
-        # When the watchdog first saw the call, and the task that waits for its caller to hang up.
-        self.started: float | None = None
-        self.watcher: asyncio.Task[None] | None = None
+        self.task: Any = asyncio.current_task()
         # The model's name and version, once they are known.
         self.source: dict[str, str] = {}
+
+    def interrupt(self) -> None:
+        if not self.is_interrupted:
+            self.is_interrupted = True
+            self.task.cancel()
+
+    async def interrupt_on_hang_up(self) -> None:
+        if (await self.receive())["type"] == "http.disconnect":
+            self.interrupt()
 
 
 class TextRoutes:
@@ -54,22 +65,21 @@ class TextRoutes:
         """Return the reply's body. `model_name` is the one in the path of /predict."""
         self._calls.add(call)
         try:
-            async with asyncio.timeout(None) as call.timeout:
-                body = await self._read_body(call.receive, declared_bytes)
-                call.is_reading = False
-                if route == "/predict":
-                    request = parse_request(PredictRequest, body, self._settings)
-                    answering = self._predict(call, request, model_name or None)
-                else:
-                    if b'"model"' not in body:
-                        self._refuse_early(len(body), self._registry.default)
-                    schema = AttentionRequest if route == "/attention" else ClassifyRequest
-                    answering = self._classify(call, parse_request(schema, body, self._settings))
-                del body  # It may be megabytes, and the request may wait.
-                return await answering
-        except TimeoutError:
-            if not call.timeout.expired():
-                raise
+            body = await self._read_body(call.receive, declared_bytes)
+            call.is_reading = False
+            if route == "/predict":
+                request = parse_request(PredictRequest, body, self._settings)
+                answering = self._predict(call, request, model_name or None)
+            else:
+                if self._admission.is_refusing and b'"model"' not in body:
+                    self._refuse_early(len(body), self._registry.default)
+                schema = AttentionRequest if route == "/attention" else ClassifyRequest
+                answering = self._classify(call, parse_request(schema, body, self._settings))
+            del body  # It may be megabytes, and the request may wait.
+            return await answering
+        except asyncio.CancelledError:
+            if not call.is_interrupted or call.task.uncancel():
+                raise  # Someone else has cancelled the task.
             if not call.is_reading:
                 raise ClientDisconnect from None
             raise RequestError(
@@ -85,26 +95,26 @@ class TextRoutes:
     async def watch_forever(self) -> None:
         """Interrupt calls whose body stalls or whose caller hangs up.
 
-        Most calls end before this sees them, and so they need no timer or task of their own.
+        Most calls end before this sees them twice, and so they need no timer or task of their own.
         """
         while True:
             await asyncio.sleep(_WATCH_INTERVAL)
             now = asyncio.get_running_loop().time()
             for call in self._calls:
-                call.started = call.started or now
-                if call.timeout.expired():
-                    continue
-                if not call.is_reading:
-                    call.watcher = call.watcher or asyncio.create_task(_interrupt_on_hang_up(call))
-                elif now - call.started > self._settings.body_timeout:
-                    call.timeout.reschedule(now)
+                if call.first_seen is None:
+                    call.first_seen = now
+                elif not call.is_reading:
+                    call.watcher = call.watcher or asyncio.create_task(call.interrupt_on_hang_up())
+                elif now - call.first_seen > self._settings.body_timeout:
+                    call.interrupt()
 
     def _refuse_early(self, body_bytes: int, model_name: str | None) -> None:
         """Under overload, a refusal before parsing leaves more time for the admitted requests."""
-        if self._admission.open_requests:
-            models = self._registry.models
-            candidates = [models[model_name]] if model_name in models else models.values()
-            self._admission.check([each.backlog for each in candidates], body_bytes <= _SMALL_BODY)
+        models = self._registry.models
+        candidates = [models[model_name]] if model_name in models else models.values()
+        self._admission.check_early(
+            [each.backlog for each in candidates], body_bytes <= _SMALL_BODY
+        )
 
     async def _read_body(self, receive: Receive, declared_bytes: int) -> bytes:
         limit, reserved = self._settings.max_body_bytes, 0
@@ -159,11 +169,6 @@ class TextRoutes:
         options = Options(top_k=parameters.top_k or len(model.classifier.labels))
         check_request(model.classifier, texts, options, self._settings)
         return b"[%b]" % b",".join(await self._scheduler.answer(model, texts, options, _render_top))
-
-
-async def _interrupt_on_hang_up(call: Call) -> None:
-    if (await call.receive())["type"] == "http.disconnect" and not call.timeout.expired():
-        call.timeout.reschedule(0)
 
 
 def _render_one(source: dict[str, str], results: list[Result]) -> bytes:

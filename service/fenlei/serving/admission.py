@@ -1,7 +1,5 @@
 """The one place that refuses requests for overload, before any text is tokenized."""
 
-from collections.abc import Iterable
-
 from fenlei.inference.engine import Run
 from fenlei.serving.batching import Clock, EngineQueue, MovingRatio
 from fenlei.serving.errors import RequestError
@@ -73,29 +71,32 @@ class Admission:
 
     def __init__(self, settings: Settings) -> None:
         self.open_requests = 0
+        # Whether the latest request was refused. Only then is it worth checking small ones early.
+        self.is_refusing = False
         self._characters = 0
         self._max_characters = settings.max_queued_characters
         self._max_wait = {True: settings.max_wait / 2, False: settings.max_wait}
         self._free_bytes = max(_UPLOAD_BYTES, _LARGEST_UPLOADS * settings.max_body_bytes)
 
-    def check(self, backlogs: Iterable[Backlog], is_small: bool) -> None:
-        """Refuse a request if every model that it may be for is too far behind."""
-        is_full = False
-        for backlog in backlogs:
-            if not (is_full := backlog.expected_wait(is_small) > self._max_wait[is_small]):
-                return
-        if is_full:
+    def check_early(self, backlogs: list[Backlog], is_small: bool) -> None:
+        """Refuse an unparsed request if every model that it may be for is too far behind."""
+        if self.open_requests and backlogs:
+            for backlog in backlogs:
+                if backlog.expected_wait(is_small) <= self._max_wait[is_small]:
+                    return
             raise _overloaded()
 
     def admit(self, backlog: Backlog, size: int, is_small: bool) -> None:
         """An idle server takes any request. Large ones leave a quarter of the memory to others."""
-        if self.open_requests:
-            self.check([backlog], is_small)
-            capacity = self._max_characters if is_small else self._max_characters * 3 // 4
-            if self._characters + size + _REQUEST_MEMORY > capacity:
-                raise _overloaded()
+        characters = self._characters + size + _REQUEST_MEMORY
+        self.is_refusing = self.open_requests > 0 and (
+            backlog.expected_wait(is_small) > self._max_wait[is_small]
+            or characters > self._max_characters * (1 if is_small else 0.75)
+        )
+        if self.is_refusing:
+            raise _overloaded()
         self.open_requests += 1
-        self._characters += size + _REQUEST_MEMORY
+        self._characters = characters
 
     def release(self, size: int) -> None:
         self.open_requests -= 1

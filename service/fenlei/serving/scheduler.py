@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from fenlei.classifier import EarlyResults, Steps
 from fenlei.inference.engine import Outputs, Run
@@ -39,12 +39,9 @@ _SHORTEST_TURN, _LONGEST_TURN = 0.002, 0.02  # seconds
 _SMALL_TURN_FACTOR = 3
 
 
-class _Part(NamedTuple):
-    """A small request, or a slice of a large one. The future gets what `render` returns."""
-
-    texts: list[str]
-    render: Callable[[list[Result]], Any]
-    future: asyncio.Future[Any]
+# A small request, or a slice of a large one: its texts, how to render their results, and the
+# future that receives the rendered results.
+_Part = tuple[list[str], Callable[[list[Result]], Any], asyncio.Future[Any]]
 
 
 class _Task:
@@ -67,17 +64,18 @@ class _Task:
 
     def is_wanted(self) -> bool:
         """A task is dropped once each of its callers has been answered or has hung up."""
-        return not all(part.future.done() for part in self.parts)
+        return any(not future.done() for _, _, future in self.parts)
 
     def deliver(self, results: Sequence[Result | None]) -> None:
         """Answer every part for whose texts all results are there."""
-        end = 0
+        end, delivered = 0, []
         for texts, render, future in self.parts:
             start, end = end, end + len(texts)
             own: Any = results[start:end]
             if not future.done() and all(own):
                 future.set_result(render(own))
-                self.model.metrics.count_results(own)
+                delivered += own
+        self.model.metrics.count_results(delivered)
 
     def leave_backlog(self, is_done: bool, next_run: Run | None = None) -> None:
         if self.cost:
@@ -114,7 +112,7 @@ class Scheduler:
             if size > SMALL_REQUEST:
                 return await self._answer_in_slices(model, texts, options, render)
             future = asyncio.get_running_loop().create_future()
-            self._merge(model, options, _Part(texts, render, future), size)
+            self._merge(model, options, (texts, render, future), size)
             return [await future]
         finally:
             self._admission.release(size)
@@ -138,7 +136,7 @@ class Scheduler:
         for own in slice_texts(texts, model.slice_characters // 2):
             futures.append(asyncio.get_running_loop().create_future())
             tasks.append(_Task(model, options, False, self._clock()))
-            tasks[-1].add(_Part(own, render, futures[-1]), _size_of(own))
+            tasks[-1].add((own, render, futures[-1]), _size_of(own))
         try:
             for at, task in enumerate(tasks):
                 if at >= _SLICES_AT_ONCE:
@@ -168,14 +166,15 @@ class Scheduler:
                 if self._small or self._large:
                     await asyncio.sleep(0)  # The replies are sent.
             if self._large:
-                self._take_turn(self._large, LARGE_SHARE * (self._clock() - large_ended))
+                others = self._clock() - large_ended
+                self._take_turn(self._large, others * LARGE_SHARE / (1 - LARGE_SHARE))
                 small_ended = large_ended = self._clock()
                 await _let_requests_in()
 
     async def _wait_for_arrivals(self) -> None:
         """While requests keep arriving, let them join: a larger batch costs each of them less."""
         seen = 1
-        while seen < self._arrivals < _ENOUGH_ARRIVALS and len(self._small) < _SLICES_AT_ONCE:
+        while seen < self._arrivals < _ENOUGH_ARRIVALS:
             seen = self._arrivals
             await _let_requests_in()
         self._arrivals = 0
@@ -202,8 +201,8 @@ class Scheduler:
             raise outputs
         model = task.model
         if task.steps is None:
-            task.parts = [part for part in task.parts if not part.future.done()]
-            texts = [text for part in task.parts for text in part.texts]
+            task.parts = [part for part in task.parts if not part[2].done()]
+            texts = [text for own, _, _ in task.parts for text in own]
             task.steps = model.classifier.steps(texts, task.options, model.metrics.count_words)
         while True:
             try:
@@ -242,14 +241,14 @@ class Scheduler:
     def _fail(self, task: _Task, error: Exception) -> None:
         """Retry merged requests one by one, so that only the one at fault fails."""
         task.leave_backlog(is_done=False)
-        for part in task.parts:
-            if part.future.done():
+        for texts, render, future in task.parts:
+            if future.done():
                 continue
             if len(task.parts) == 1:
-                part.future.set_exception(error)
+                future.set_exception(error)
             else:
                 alone = _Task(task.model, task.options, task.is_small, self._clock())
-                alone.add(part, _size_of(part.texts))
+                alone.add((texts, render, future), _size_of(texts))
                 self._schedule(alone)
 
 
