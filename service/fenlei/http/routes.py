@@ -14,6 +14,7 @@ from fenlei.results import LabelScore
 from fenlei.serving.errors import Code, RequestError
 from fenlei.serving.registry import Registry
 
+_Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 _PLAYGROUND = Path(__file__).parent / "playground"
 _PAGE_HEADERS = {
     "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
@@ -35,37 +36,26 @@ def describe_text_routes(api: FastAPI) -> None:
     """The middleware answers these. FastAPI only describes them, and refuses other methods."""
     errors = _error_replies(*(code for code in STATUS if code != "method_not_allowed"))
 
-    @api.post(
-        "/classify",
-        operation_id="classify",
-        summary="Label texts",
-        responses=errors,
-        response_model=schemas.CLASSIFY_REPLY,
-    )
-    def classify(request: schemas.ClassifyRequest) -> Any:
+    def post(path: str, name: str, summary: str, reply: Any = list[list[LabelScore]]) -> _Decorator:
+        return api.post(
+            path, operation_id=name, summary=summary, response_model=reply, responses=errors
+        )
+
+    @post("/classify", "classify", "Label texts", schemas.CLASSIFY_REPLY)
+    def classify(request: schemas.ClassifyRequest) -> None:
         """Give `text` for one result, or `texts` for a list of them."""
-        raise NotImplementedError
 
-    @api.post(
-        "/attention",
-        operation_id="attention",
-        summary="Explain labels",
-        responses=errors,
-        response_model=schemas.ATTENTION_REPLY,
-    )
-    def attention(request: schemas.AttentionRequest) -> Any:
+    @post("/attention", "attention", "Explain labels", schemas.ATTENTION_REPLY)
+    def attention(request: schemas.AttentionRequest) -> None:
         """The same as `/classify`, with what each token did for the label."""
-        raise NotImplementedError
 
-    @api.post("/predict/{model}", operation_id="predict", summary="Hugging Face", responses=errors)
-    def predict(model: str, request: schemas.PredictRequest) -> list[list[LabelScore]]:
+    @post("/predict/{model}", "predict", "Hugging Face")
+    def predict(model: str, request: schemas.PredictRequest) -> None:
         """Gives each input's labels by score, as Hugging Face's clients expect."""
-        raise NotImplementedError
 
-    @api.post("/predict", operation_id="predict_default", summary="Hugging Face", responses=errors)
-    def predict_default(request: schemas.PredictRequest) -> list[list[LabelScore]]:
+    @post("/predict", "predict_default", "Hugging Face")
+    def predict_default(request: schemas.PredictRequest) -> None:
         """The same as `/predict/{model}`, with the default model."""
-        raise NotImplementedError
 
 
 def add_model_routes(api: FastAPI, registry: Registry) -> None:

@@ -124,7 +124,7 @@ class TextRoutes:
                 if declared_bytes > _SMALL_BODY or reserved > _SMALL_BODY:
                     async with self._large_bodies:
                         await asyncio.sleep(0)
-                    if not chunks:
+                    if not chunks:  # A large body can be refused without reading it.
                         self._refuse_early(declared_bytes, None)
                 message = await receive()
                 if message["type"] != "http.request":

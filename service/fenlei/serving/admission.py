@@ -1,5 +1,7 @@
 """The one place that refuses requests for overload, before any text is tokenized."""
 
+from dataclasses import dataclass
+
 from fenlei.inference.engine import Run
 from fenlei.serving.batching import Clock, EngineQueue, MovingRatio
 from fenlei.serving.errors import RequestError
@@ -14,14 +16,13 @@ _REQUEST_MEMORY = 500
 _LARGEST_UPLOADS, _UPLOAD_BYTES = 8, 64 * 2**20
 
 
+@dataclass
 class _FirstStage:
     """The characters that wait for the tokenizer and the first engine, and how fast they pass."""
 
-    def __init__(self, always_allowed: int) -> None:
-        self.characters = 0
-        self.measured_at = 0.0
-        # A cautious first guess, with little weight.
-        self.rate = MovingRatio(always_allowed / 20, 0.02)
+    rate: MovingRatio
+    characters: int = 0
+    measured_at: float = 0
 
 
 class Backlog:
@@ -33,7 +34,8 @@ class Backlog:
     def __init__(self, queues: list[EngineQueue], max_batch_tokens: int, clock: Clock) -> None:
         self._clock = clock
         self._always_allowed = min(_ALWAYS_ALLOWED, _ALWAYS_ALLOWED_BATCHES * max_batch_tokens)
-        self._first = {is_small: _FirstStage(self._always_allowed) for is_small in (True, False)}
+        guess = (self._always_allowed / 20, 0.02)  # A cautious first rate, with little weight.
+        self._first = {is_small: _FirstStage(MovingRatio(*guess)) for is_small in (True, False)}
         # For each later engine, the tokens that reach it for each admitted character.
         self._later = [(queue, MovingRatio(250, 1000, memory=50_000)) for queue in queues[1:]]
 

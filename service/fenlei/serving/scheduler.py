@@ -24,6 +24,7 @@ from fenlei.tokenizer import PIECE_CHARACTERS
 from fenlei.tokenizer.windows import TEXT_OVERHEAD, slice_texts
 
 _T = TypeVar("_T")
+_Render = Callable[[list[Result]], _T]
 
 # A request of up to this many characters is small.
 SMALL_REQUEST = PIECE_CHARACTERS
@@ -41,7 +42,7 @@ _SMALL_TURN_FACTOR = 3
 
 # A small request, or a slice of a large one: its texts, how to render their results, and the
 # future that receives the rendered results.
-_Part = tuple[list[str], Callable[[list[Result]], Any], asyncio.Future[Any]]
+_Part = tuple[list[str], _Render[Any], asyncio.Future[Any]]
 
 
 class _Task:
@@ -99,11 +100,7 @@ class Scheduler:
         self._worker: asyncio.Task[None] | None = None
 
     async def answer(
-        self,
-        model: ServedModel,
-        texts: list[str],
-        options: Options,
-        render: Callable[[list[Result]], _T],
+        self, model: ServedModel, texts: list[str], options: Options, render: _Render[_T]
     ) -> list[_T]:
         """Return what `render` makes of each slice's results. Cancelling drops the work."""
         size = _size_of(texts)
@@ -126,11 +123,7 @@ class Scheduler:
         self._arrivals += 1
 
     async def _answer_in_slices(
-        self,
-        model: ServedModel,
-        texts: list[str],
-        options: Options,
-        render: Callable[[list[Result]], _T],
+        self, model: ServedModel, texts: list[str], options: Options, render: _Render[_T]
     ) -> list[_T]:
         tasks, futures = [], []
         for own in slice_texts(texts, model.slice_characters // 2):

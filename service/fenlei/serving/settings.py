@@ -10,6 +10,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from fenlei.errors import SettingError, quoted
 
+_Limit = Annotated[int, Field(ge=1)]
 _ORIGIN = re.compile(r"\*|[a-z][a-z0-9+.-]*://[a-z0-9._:\[\]-]+")
 # A browser leaves these ports out of the Origin header.
 _DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
@@ -18,73 +19,52 @@ _DEFAULT_PORT = re.compile(r"^(http://.*):80$|^(https://.*):443$")
 class Settings(BaseSettings):
     """An argument overrides the environment variable, which overrides the default."""
 
-    model_config = SettingsConfigDict(env_prefix="FENLEI_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="FENLEI_", env_ignore_empty=True, frozen=True, use_attribute_docstrings=True
+    )
 
-    dir: Path | None = Field(
-        default=None,
-        description="A model, or a folder of models. By default ./models, else the demos.",
-    )
-    host: str = Field(
-        default="127.0.0.1", description="The address. 0.0.0.0 lets other machines in."
-    )
-    port: int = Field(default=8000, ge=0, le=65535, description="The port. 0 takes a free one.")
-    device: Literal["auto", "cuda", "cpu"] = Field(
-        default="auto", description="auto uses CUDA when it works."
-    )
-    threads: int | None = Field(
-        default=None,
-        ge=1,
-        le=1024,
-        description="Threads for inference. By default, the usable cores.",
-    )
-    default_model: str | None = Field(
-        default=None, description="The model for requests that name none."
-    )
-    cors_origin: Annotated[list[str], NoDecode] = Field(
-        default=[], description="The origin of a web app that may call from a browser. Repeatable."
-    )
+    dir: Path | None = None
+    """A model, or a folder of models. By default ./models, or else the demo models."""
+    host: str = "127.0.0.1"
+    """The address to listen on. 0.0.0.0 lets other machines in."""
+    port: Annotated[int, Field(ge=0, le=65535)] = 8000
+    """The port to listen on. 0 takes a free one."""
+    device: Literal["auto", "cuda", "cpu"] = "auto"
+    """auto uses CUDA when it works."""
+    threads: Annotated[int | None, Field(ge=1, le=1024)] = None
+    """Threads for inference. By default, the usable cores."""
+    default_model: str | None = None
+    """The model for requests that name none."""
+    cors_origin: Annotated[list[str], NoDecode] = []
+    """The origin of a web app that may call from a browser. Repeatable."""
     # The factory sees an empty variable too, which must be an error and not an open server.
-    api_key: SecretStr | None = Field(
-        default_factory=lambda: (
-            None if (key := os.getenv("FENLEI_API_KEY")) is None else SecretStr(key)
-        )
-    )
-    api_key_file: Path | None = Field(
-        default=None,
-        description="A file with the key that callers must send. Or set FENLEI_API_KEY.",
-    )
-    log_format: Literal["text", "json"] = Field(
-        default="text", description="The format of log lines."
-    )
-    access_log: bool = Field(default=False, description="Log a line for each request with texts.")
-    stop_delay: int = Field(default=1, ge=0, description="Seconds to keep serving after SIGTERM.")
-    max_body_bytes: int = Field(
-        default=10 * 2**20, ge=1, description="The most bytes in a request's body."
-    )
-    max_texts: int = Field(default=2048, ge=1, description="The most texts in a request.")
-    max_text_characters: int = Field(
-        default=200_000, ge=1, description="The most characters in one text."
-    )
-    max_request_characters: int = Field(
-        default=1_000_000,
-        ge=1,
-        description="The most characters for /classify. A slow model lowers it.",
-    )
-    max_attention_characters: int = Field(
-        default=200_000,
-        ge=1,
-        description="The most characters for /attention. A slow model lowers it.",
-    )
-    max_matrix_tokens: int = Field(default=256, ge=1, description="The most tokens for a matrix.")
-    max_queued_characters: int = Field(
-        default=4_000_000,
-        ge=1,
-        description="The most characters in all open requests. More get 429.",
-    )
-    max_wait: float = Field(
-        default=1, ge=0, description="Seconds of work that may wait for a model. More gets 429."
-    )
-    body_timeout: float = Field(default=10, ge=0.1, description="Seconds for a request to arrive.")
+    api_key: SecretStr | None = Field(default_factory=lambda: os.getenv("FENLEI_API_KEY"))  # type: ignore[assignment]
+    api_key_file: Path | None = None
+    """A file with the key that callers must send. Or set FENLEI_API_KEY."""
+    log_format: Literal["text", "json"] = "text"
+    """The format of log lines."""
+    access_log: bool = False
+    """Log a line for each request with texts."""
+    stop_delay: Annotated[int, Field(ge=0)] = 1
+    """Seconds to keep serving after SIGTERM."""
+    max_body_bytes: _Limit = 10 * 2**20
+    """The most bytes in a request's body."""
+    max_texts: _Limit = 2048
+    """The most texts in a request."""
+    max_text_characters: _Limit = 200_000
+    """The most characters in one text."""
+    max_request_characters: _Limit = 1_000_000
+    """The most characters in a request to /classify. A slow model lowers the default."""
+    max_attention_characters: _Limit = 200_000
+    """The most characters in a request to /attention. A slow model lowers the default."""
+    max_matrix_tokens: _Limit = 256
+    """The most tokens in a request for a matrix."""
+    max_queued_characters: _Limit = 4_000_000
+    """The most characters in all open requests. Further requests get 429."""
+    max_wait: Annotated[float, Field(ge=0)] = 1
+    """Seconds of work that may wait for a model. Further requests get 429."""
+    body_timeout: Annotated[float, Field(ge=0.1)] = 10
+    """Seconds for a request to arrive."""
 
     @field_validator("cors_origin", mode="before")
     @classmethod
