@@ -9,6 +9,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    FiniteFloat,
     StringConstraints,
     TypeAdapter,
     ValidationError,
@@ -33,7 +34,7 @@ _KINDS = "vocabulary|weights|fingerprints|tables|classify|attention"
 HASHED_NAME = rf"^({_KINDS})(-cuda)?\.[0-9a-f]{{16}}\.(json|bin|onnx)$"
 _DECISIVE_FIELDS = (
     *("task", "labels", "thresholds", "tokenizer", "buckets", "standalone", "window"),
-    *("vocabulary", "weights", "tables", "graphs"),
+    *("vocabulary", "weights", "tables", "graphs", "has_subwords", "cascade"),
 )
 FileName = Annotated[str, StringConstraints(pattern=HASHED_NAME)]
 
@@ -69,6 +70,10 @@ class Graphs(BaseModel):
 class Stage(BaseModel):
     """One network: how it reads a text, and its files."""
 
+    # Whether the vocabulary is an encoder's tokenizer, and not a list of words.
+    has_subwords: bool = False
+    # How many times as long as a small encoder this one takes for a token.
+    relative_cost: int = Field(1, ge=1)
     has_matrix: bool = False
     # Whether a token costs far more than its look-ups, so that padding is worth avoiding.
     is_heavy: bool = False
@@ -90,6 +95,20 @@ class Stage(BaseModel):
         return {self.vocabulary, self.weights, self.tables, *graphs}
 
 
+class Cascade(BaseModel):
+    """The second stage, which texts reach it, and how both stages' logits are combined."""
+
+    transformer: Stage
+    weights: tuple[FiniteFloat, FiniteFloat]
+    bias: list[FiniteFloat]
+    # For first-stage ids such as that of "not": how often the word reverses what follows it.
+    reversals: dict[int, Annotated[float, Field(ge=0, le=1)]] = {}
+    # The first stage answers alone from this margin up. With None, it never does.
+    min_margin: FiniteFloat | None = None
+    # A longer text is never sent on, which bounds what one text can cost.
+    max_characters: int = Field(gt=0)
+
+
 class Manifest(Stage):
     format: Literal[1, 2] = 2
     task: TaskName = "single-label"
@@ -104,16 +123,24 @@ class Manifest(Stage):
     label_separator: str | None = None
     training: dict[str, Any] = {}
     fingerprints: FileName
+    cascade: Cascade | None = None
 
     @model_validator(mode="after")
     def _check_labels(self) -> Self:
         if len(set(self.labels)) < len(self.labels) or not {*self.thresholds} <= {*self.labels}:
             raise ValueError("labels must differ, and thresholds must name them")
+        if self.cascade and len(self.cascade.bias) != len(self.labels):
+            raise ValueError("a cascade must have a bias for each label")
         return self
 
     @property
+    def stages(self) -> list[Stage]:
+        return [self, self.cascade.transformer] if self.cascade else [self]
+
+    @property
     def files(self) -> set[str]:
-        return {*super().files, self.fingerprints}
+        second = self.cascade.transformer.files if self.cascade else ()
+        return {*super().files, *second, self.fingerprints}
 
     @property
     def version(self) -> str:

@@ -1,40 +1,26 @@
-"""Texts in, results out: the one implementation behind Python, the command line and HTTP."""
+"""The one implementation behind Python, the command line and HTTP: texts in, results out."""
 
 import os
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from itertools import compress
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeAlias, TypeVar
+from typing import Any, Self, TypeVar
 
-from fenlei.bundle import Manifest, parse_words, read_model
-from fenlei.errors import ModelError, quoted
+import numpy as np
+
+from fenlei.bundle import Cascade, Manifest, read_model
+from fenlei.inference.cascade import combine, distrust, margins, with_stage
 from fenlei.inference.decisions import Decider
-from fenlei.inference.engine import Engine, Outputs, Run, Window, start_engine
-from fenlei.inference.explanation import (
-    explained,
-    join_matrices,
-    weigh_tokens,
-)
+from fenlei.inference.engine import Floats, Run
+from fenlei.inference.explanation import explain
 from fenlei.inference.options import Options
-from fenlei.results import AttentionResult, Offsets, Result, Token
+from fenlei.inference.stages import EarlyResults, LoadedStage, Pass, Steps, WordCounter
+from fenlei.results import AttentionResult, Offsets, Result
 from fenlei.saving import reserve_destination, write_model
 from fenlei.tokenizer import Tokenizer
-from fenlei.tokenizer.encoding import Located, TextEncoder
-from fenlei.tokenizer.vocabulary import Vocabulary
 from fenlei.tokenizer.windows import slice_texts
 
 _T = TypeVar("_T")
-
-
-class EarlyResults(NamedTuple):
-    """One item for each text: its final result, or None if it needs another engine."""
-
-    results: list[Result | None]
-
-
-# Work as a generator. At a Run, send it that engine's outputs. At None, other work may go first.
-Steps: TypeAlias = Generator[Run | EarlyResults | None, Any, _T]
-# Is told how many of the words that were read are known, and how many are not.
-WordCounter = Callable[[int, int], None]
 
 
 class Classifier:
@@ -45,8 +31,8 @@ class Classifier:
         folder: Path,
         manifest: Manifest,
         files: dict[str, bytes],
-        words: list[str],
-        engine: Engine,
+        device: str,
+        threads: int | None,
     ) -> None:
         self.folder = Path(os.path.normpath(folder.absolute()))
         self.name = self.folder.name
@@ -55,31 +41,25 @@ class Classifier:
         self.files = files
         self.version = manifest.version
         self.labels = manifest.labels
-        self.device = engine.device
-        self.engines = [engine]
-        self.max_request_characters: int | None = None  # A slow model lowers a server's limit.
         self.tokenizer = Tokenizer(manifest.tokenizer)
         self._decider = Decider(manifest)
-        self.vocabulary = Vocabulary(
-            words, manifest.tokenizer.stop_words, manifest.buckets, manifest.standalone
-        )
-        self._encoder = TextEncoder(self.tokenizer, self.vocabulary, manifest.window)
+        self._stages: list[LoadedStage] = []
+        for at, stage in enumerate(manifest.stages):
+            loaded = LoadedStage(
+                at, stage, self.tokenizer, folder, files, self.labels, device, threads
+            )
+            self._stages.append(loaded)
+            device = loaded.engine.device
+        self.engines = [each.engine for each in self._stages]
+        self.device = self.engines[0].device
+        self.vocabulary = self._stages[0].encoder.vocabulary
+        self.has_transformer = manifest.stages[-1].has_subwords
 
     @classmethod
     def load(
         cls, folder: str | os.PathLike[str], device: str = "auto", threads: int | None = None
     ) -> Self:
-        folder = Path(folder)
-        manifest, files = read_model(folder)
-        words = parse_words(files[manifest.vocabulary], folder)
-        engine = start_engine(folder, manifest, len(words), device, threads)
-        model = cls(folder, manifest, files, words, engine)
-        if any(model.encode(probe.text) != probe.ids for probe in manifest.probes):
-            raise ModelError(
-                f"The model in {quoted(folder)} was trained with a tokenizer that splits texts "
-                "differently. Reinstall fenlei, which pins rjieba, jieba and OpenCC."
-            )
-        return model
+        return cls(Path(folder), *read_model(Path(folder)), device, threads)
 
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Copy the model into a folder that `load` and `fenlei serve` can take."""
@@ -117,7 +97,7 @@ class Classifier:
         return self._answer(texts, options)
 
     def encode(self, text: str) -> list[int]:
-        return self._encoder.encode(text)
+        return self._stages[0].encoder.encode(text)
 
     def _answer(self, texts: Iterable[str], options: Options) -> list[Any]:
         options.check(self.manifest)
@@ -134,85 +114,65 @@ class Classifier:
         return results
 
     def steps(
-        self,
-        texts: list[str],
-        options: Options,
-        count_words: WordCounter | None = None,
+        self, texts: list[str], options: Options, count_words: WordCounter | None = None
     ) -> Steps[list[Result]]:
-        """The work behind an answer, in steps between which a server can do other things."""
-        if options.job == "classify":
-            ids = yield from self._encoder.encode_all(texts)
-        else:
-            ids, located = yield from self._locate(texts, options.offsets)
-        if count_words:
-            count_words(*self.vocabulary.count_words(ids))
-        windows, counts = self._encoder.split(ids)
-        target = self._decider.positions[options.explain] if options.explain else -1
-        outputs: Outputs = yield Run(options.job, windows, [target] * len(windows))
-        results = self._decider.decide(
-            outputs.logits, counts, options.top_k, options.min_score, dict(options.thresholds)
-        )
+        """Tokenize, run, decide and explain, in steps between which a server can do other work."""
+        first = yield from self._stages[0].read(texts, options, count_words)
+        if cascade := self.manifest.cascade:
+            return (yield from self._cascade(texts, options, first, cascade))
+        return (yield from self._finish(first.outputs.logits, first.counts, options, [first]))
+
+    def _finish(
+        self,
+        logits: Floats,
+        counts: list[int],
+        options: Options,
+        passes: list[Pass],
+        shares: Floats | None = None,
+    ) -> Steps[list[Result]]:
+        decider, thresholds = self._decider, dict(options.thresholds)
+        results = decider.decide(logits, counts, options.top_k, options.min_score, thresholds)
         if options.job == "classify":
             return results
-        labels = [
-            options.explain or each.label or (each.top[0].label if each.top else None)
-            for each in results
-        ]
-        if not options.explain:
-            yield from self._rerun_for_labels(outputs, windows, counts, labels)
-        return (yield from self._explain(results, labels, located, outputs, counts, options.matrix))
+        return (yield from explain(results, passes, shares, options, self.manifest.method, decider))
 
-    def _locate(
-        self, texts: list[str], offsets: Offsets
-    ) -> Steps[tuple[list[list[int]], list[list[Located]]]]:
-        ids: list[list[int]] = [[] for _ in texts]
-        located: list[list[Located]] = [[] for _ in texts]
-        for text, own_ids, pieces in zip(texts, ids, located, strict=True):
-            for piece in self._encoder.locate(text, offsets):
-                own_ids += piece.ids
-                pieces.append(piece)
-                yield None
-        return ids, located
-
-    def _rerun_for_labels(
-        self, outputs: Outputs, windows: list[Window], counts: list[int], labels: list[str | None]
-    ) -> Steps[None]:
-        """A window explains its own best label. Run again those whose text got another."""
-        positions, best = self._decider.positions, outputs.logits.argmax(1).tolist()
-        targets = [
-            positions[label]
-            for label, count in zip(labels, counts, strict=True)
-            if label is not None
-            for _ in range(count)
-        ]
-        if targets != best:
-            missed = [at for at, target in enumerate(targets) if target != best[at]]
-            again = yield Run(
-                "attention", [windows[at] for at in missed], [targets[at] for at in missed]
-            )
-            for at, details in zip(missed, again.details, strict=True):
-                outputs.details[at] = details
-
-    def _explain(
-        self,
-        results: list[Result],
-        labels: list[str | None],
-        located: list[list[Located]],
-        outputs: Outputs,
-        counts: list[int],
-        with_matrix: bool,
+    def _cascade(
+        self, texts: list[str], options: Options, first: Pass, cascade: Cascade
     ) -> Steps[list[Result]]:
-        answers: list[Result] = []
-        end, method, is_multi = 0, self.manifest.method, self._decider.is_multi
-        for result, label, pieces, count in zip(results, labels, located, counts, strict=True):
-            details, end = outputs.details[end : end + count], end + count
-            tokens: list[Token] = []
-            for some in weigh_tokens(pieces, details, is_multi) if count else ():
-                tokens += some
-                yield None
-            matrix = join_matrices(pieces, details) if with_matrix else None
-            answers.append(explained(result, method, label, tokens, matrix))
-        return answers
+        results: list[Any] = [None] * len(texts)
+        known = [row for row, count in enumerate(first.counts) if count]
+        distrusted = np.zeros(len(texts), np.float32)
+        distrusted[known] = distrust(cascade.reversals, [first.ids[row] for row in known])
+        sent = [row for row in known if len(texts[row]) <= cascade.max_characters]
+        if cascade.min_margin is not None:
+            logits = self._decider.join(first.outputs.logits, first.counts)
+            margin = margins(logits, distrusted[known], self._decider.is_multi)
+            sent = sorted(set(compress(known, margin < cascade.min_margin)).intersection(sent))
+
+        def answer_alone(rows: list[int]) -> Steps[None]:
+            own = first if len(rows) == len(texts) else first.take(rows)
+            found = yield from self._finish(own.outputs.logits, own.counts, options, [own])
+            for row, result in zip(rows, found, strict=True):
+                results[row] = with_stage(result, "blend")
+
+        yield from answer_alone(sorted({*range(len(texts))}.difference(sent)))
+        if not sent:
+            return results
+        yield EarlyResults(results.copy())
+        second = yield from self._stages[1].read([texts[row] for row in sent], options)
+        if 0 in second.counts:  # The encoder knows nothing in these texts.
+            yield from answer_alone(
+                [row for row, n in zip(sent, second.counts, strict=True) if not n]
+            )
+            sent = list(compress(sent, second.counts))
+            second = second.take(np.flatnonzero(second.counts).tolist())
+        passes = [first.take(sent), second]
+        one, other = (self._decider.join(each.outputs.logits, each.counts) for each in passes)
+        logits, shares = combine(one, other, distrusted[sent], cascade.weights, cascade.bias)
+        found = yield from self._finish(logits, [1] * len(sent), options, passes, shares)
+        for row, result in zip(sent, found, strict=True):
+            results[row] = with_stage(result, "transformer")
+        return results
 
 
 def as_rows(column: Iterable[_T], name: str) -> list[_T]:

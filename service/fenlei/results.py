@@ -6,6 +6,7 @@ from typing import Literal
 from fenlei.bundle import Method
 
 Reason = Literal["low_score", "unknown_text"]
+StageName = Literal["blend", "transformer"]
 Offsets = Literal["codepoints", "utf16"]
 
 
@@ -68,4 +69,31 @@ class MultiAttentionResult(AttentionResult, MultiResult):
 
 @dataclass
 class MultiMatrixResult(MatrixResult, MultiResult):
+    pass
+
+
+@dataclass
+class _Staged:
+    """`stage` is the part of a cascade that decided."""
+
+    stage: StageName
+
+
+@dataclass
+class CascadeResult(_Staged, Result):
+    pass
+
+
+@dataclass
+class CascadeMultiResult(_Staged, MultiResult):
+    pass
+
+
+@dataclass
+class CascadeAttentionResult(_Staged, AttentionResult):
+    pass
+
+
+@dataclass
+class CascadeMultiAttentionResult(_Staged, MultiAttentionResult):
     pass

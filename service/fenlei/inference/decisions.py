@@ -34,7 +34,7 @@ class Decider:
         known = len(counts) - counts.count(0)
         results: list[Result] = []
         if known:
-            joined = logits if len(logits) == known else self._join(logits, counts)
+            joined = self.join(logits, counts)
             results = self._rank(joined, top_k)
             if thresholds or self._has_thresholds:
                 limits = self._with(thresholds) if thresholds else self._thresholds
@@ -63,8 +63,11 @@ class Decider:
         limits[[self.positions[label] for label in thresholds]] = list(thresholds.values())
         return limits
 
-    def _join(self, logits: Floats, counts: list[int]) -> Floats:
+    def join(self, logits: Floats, counts: list[int]) -> Floats:
+        """Turn the windows' logits into one row for each known text."""
         sizes = [count for count in counts if count]
+        if len(sizes) == len(logits):
+            return logits
         starts = list(accumulate(sizes[:-1], initial=0))
         if self.is_multi:
             return np.maximum.reduceat(logits, starts)

@@ -61,7 +61,11 @@ def has_nvidia_gpu() -> bool:
 
 
 def open_session(
-    graph: Path, weights: Path, device: Device, options: onnxruntime.SessionOptions | None = None
+    graph: Path,
+    weights: Path,
+    device: Device,
+    options: onnxruntime.SessionOptions | None = None,
+    is_int8: bool = False,
 ) -> onnxruntime.InferenceSession:
     # Failures reach the user as our own one-line errors, not as pages of C++ log.
     onnxruntime.set_default_logger_severity(_FATAL_ONLY)
@@ -80,6 +84,9 @@ def open_session(
     if device == "cuda":
         _load_cuda_libraries()
         providers.insert(0, (_CUDA, _CUDA_OPTIONS))
+    elif is_int8:
+        # Fusions would differ between a model's graphs, and int8 magnifies the least difference.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
     # By path, so that ONNX Runtime confines any other weights to the model's folder.
     session = onnxruntime.InferenceSession(str(graph), options, providers, enable_fallback=False)
     session.disable_fallback()

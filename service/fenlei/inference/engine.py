@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fenlei.bundle import Device, Job, Manifest
+from fenlei.bundle import Device, Job, Stage
 from fenlei.errors import DeviceError, ModelError, SettingError, quoted
 from fenlei.inference.cores import usable_cores
 from fenlei.inference.devices import (
@@ -29,6 +29,7 @@ Floats = NDArray[np.float32]
 
 # For one run: a CPU is fastest while the batch stays in its cache, a GPU when it is full.
 _MOST_TOKENS: dict[Device, int] = {"cpu": 1024, "cuda": 32768}
+_TRANSFORMER_TOKENS = 256
 # Starting another run costs about as much as this many tokens of padding.
 _MOST_PADDING: dict[Device, int] = {"cpu": 512, "cuda": 8192}
 # On a CPU, a heavy network's token costs about this many of a light one's.
@@ -93,30 +94,37 @@ class Engine:
     """Warm when built, and safe to call from several threads."""
 
     def __init__(
-        self, folder: Path, manifest: Manifest, words: int, device: Device, threads: int
+        self, folder: Path, stage: Stage, words: int, labels: int, device: Device, threads: int
     ) -> None:
         self.device = device
         self.slice_characters = _SLICE_CHARACTERS[device]
-        # A batch of this many tokens keeps every thread busy, for a few milliseconds.
-        self.max_batch_tokens = _MOST_TOKENS[device] * (4 * threads if device == "cpu" else 1)
+        self._most_tokens = _MOST_TOKENS[device]
+        # A batch of this many tokens keeps every thread busy, and soon lets others in.
+        self.max_batch_tokens = self._most_tokens
+        if device == "cpu":
+            self._most_tokens = _TRANSFORMER_TOKENS if stage.has_subwords else self._most_tokens
+            self.max_batch_tokens = self._most_tokens * _RUNS_A_THREAD * threads
+            self.max_batch_tokens *= 1 if stage.has_subwords else 2
         self._most_padding = _MOST_PADDING[device] // (
-            _HEAVY_TOKEN if manifest.is_heavy and device == "cpu" else 1
+            _HEAVY_TOKEN if stage.is_heavy and device == "cpu" else 1
         )
         self._threads = threads if device == "cpu" else 1
         self._helpers = ThreadPoolExecutor(max(1, self._threads - 1), "helper")
-        self._label_count, self._last_id = len(manifest.labels), words - 1
-        weights = folder / manifest.weights
-        tables = compute_tables(folder / manifest.tables, weights) if device == "cpu" else {}
+        self._label_count, self._last_id = labels, words - 1
+        weights = folder / stage.weights
+        tables = compute_tables(folder / stage.tables, weights) if device == "cpu" else {}
         self._sessions = {
-            job: open_session(folder / graphs.for_device(device), weights, device)
-            for job, graphs in manifest.graphs.items()
+            job: open_session(
+                folder / graphs.for_device(device), weights, device, is_int8=stage.has_subwords
+            )
+            for job, graphs in stage.graphs.items()
         }
         self._tables = {
             job: {each.name: tables[each.name] for each in own.get_inputs() if each.name in tables}
             for job, own in self._sessions.items()
         }
         self.probe()
-        windows = [[UNKNOWN_ID] * 16] * 32 + [[UNKNOWN_ID] * manifest.window]
+        windows = [[UNKNOWN_ID] * 16] * 32 + [[UNKNOWN_ID] * stage.window]
         for job in self._sessions:
             self.run(Run(job, windows, [-1] * len(windows)))
 
@@ -130,11 +138,11 @@ class Engine:
         job, windows, targets, _ = run
         lengths, most_padding = list(map(len, windows)), self._most_padding
         padded = len(lengths) * max(lengths, default=0)
-        if 0 < padded <= min(_MOST_TOKENS[self.device], sum(lengths) + most_padding):
+        if 0 < padded <= min(self._most_tokens, sum(lengths) + most_padding):
             return self._run_padded(job, windows, targets)
         logits = np.empty((len(windows), self._label_count), np.float32)
         details: dict[int, Details] = {}
-        groups = list(group_by_length(lengths, _MOST_TOKENS[self.device], most_padding))
+        groups = list(group_by_length(lengths, self._most_tokens, most_padding))
         remaining = iter(groups)
 
         def work() -> None:
@@ -164,7 +172,7 @@ class Engine:
 
 
 def start_engine(
-    folder: Path, manifest: Manifest, words: int, device: str, threads: int | None
+    folder: Path, stage: Stage, words: int, labels: int, device: str, threads: int | None
 ) -> Engine:
     """CUDA counts as working only once this model has run on it."""
     check_device(device)
@@ -175,14 +183,14 @@ def start_engine(
     threads = threads or usable_cores()
     if device == "cuda" or (device == "auto" and has_nvidia_gpu()):
         try:
-            return Engine(folder, manifest, words, "cuda", threads)
+            return Engine(folder, stage, words, labels, "cuda", threads)
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             reason = explain_cuda_failure(error)
             if device == "cuda":
                 raise DeviceError(f"CUDA cannot be used: {reason} (or use --device cpu)") from error
             logger.warning("Using the CPU, although there is a GPU: %s", reason)
     try:
-        return Engine(folder, manifest, words, "cpu", threads)
+        return Engine(folder, stage, words, labels, "cpu", threads)
     except Exception as error:
         raise ModelError(
             f"ONNX Runtime cannot run the model in {quoted(folder)}: {quoted(error, 300)}. "

@@ -8,15 +8,83 @@ import numpy as np
 
 from fenlei import results
 from fenlei.bundle import Method
-from fenlei.inference.engine import Details
+from fenlei.inference.decisions import Decider
+from fenlei.inference.engine import Details, Floats, Run
+from fenlei.inference.options import Options
+from fenlei.inference.stages import Pass, Steps
 from fenlei.results import AttentionResult, Result, Token
 from fenlei.tokenizer.encoding import Located
 
 
-def weigh_tokens(
+def explain(
+    decided: list[Result],
+    passes: list[Pass],
+    shares: Floats | None,
+    options: Options,
+    method: Method,
+    decider: Decider,
+) -> Steps[list[Result]]:
+    """Add tokens to each result. With two passes, `shares` gives their weights for each text."""
+    labels = [
+        options.explain or each.label or (each.top[0].label if each.top else None)
+        for each in decided
+    ]
+    if not options.explain:
+        for each in passes:
+            yield from _rerun_for_labels(each, labels, decider.positions)
+    starts = [[0, *accumulate(each.counts)] for each in passes]
+    answers: list[Result] = []
+    for row, (result, label) in enumerate(zip(decided, labels, strict=True)):
+        details = [
+            each.outputs.details[at[row] : at[row + 1]]
+            for each, at in zip(passes, starts, strict=True)
+        ]
+        weighed = (
+            _weigh_tokens(each.located[row], own, decider.is_multi)
+            for each, own in zip(passes, details, strict=True)
+        )
+        tokens: list[Token] = []
+        for first, *others in zip(*weighed, strict=True) if details[0] else ():
+            tokens += first if shares is None else _combine(first, others[0], *shares[row].tolist())
+            yield None
+        matrix = _join_matrices(passes[0].located[row], details[0]) if options.matrix else None
+        answers.append(_with_tokens(result, method, label, tokens, matrix))
+    return answers
+
+
+def _rerun_for_labels(
+    read: Pass, labels: list[str | None], positions: dict[str, int]
+) -> Steps[None]:
+    """A window explains its own best label. Run again those whose text got another."""
+    best = read.outputs.logits.argmax(1).tolist()
+    targets = [
+        positions[label]
+        for label, count in zip(labels, read.counts, strict=True)
+        if label is not None
+        for _ in range(count)
+    ]
+    if targets != best:
+        missed = [at for at, target in enumerate(targets) if target != best[at]]
+        windows, wanted = [read.windows[at] for at in missed], [targets[at] for at in missed]
+        again = yield Run("attention", windows, wanted, read.engine)
+        for at, details in zip(missed, again.details, strict=True):
+            read.outputs.details[at] = details
+
+
+def _combine(
+    first: list[Token], second: list[Token], of_first: float, of_second: float
+) -> list[Token]:
+    """Both stages split a text into the same words."""
+    for token, other in zip(first, second, strict=True):
+        token.weight = (token.weight + other.weight) / 2
+        token.contribution = of_first * token.contribution + of_second * other.contribution
+    return first
+
+
+def _weigh_tokens(
     pieces: list[Located], details: list[Details], is_multi: bool
 ) -> Iterator[list[Token]]:
-    """A text's tokens, a piece at a time.
+    """Yield a text's tokens, a piece at a time.
 
     Its windows have equal shares of the weight, and of the contribution if they are averaged.
     """
@@ -39,7 +107,7 @@ def _of_tokens(of_ids: list[float], bounds: list[int] | None, divisor: int) -> l
     return [(sums[end] - sums[start]) / divisor for start, end in pairwise(bounds)]
 
 
-def join_matrices(pieces: list[Located], details: list[Details]) -> list[list[float]]:
+def _join_matrices(pieces: list[Located], details: list[Details]) -> list[list[float]]:
     """Attention from token to token. There is none between windows, or to or from a stop word."""
     if not details:
         return []
@@ -58,7 +126,7 @@ def join_matrices(pieces: list[Located], details: list[Details]) -> list[list[fl
     return rows
 
 
-def explained(
+def _with_tokens(
     result: Result,
     method: Method,
     explains: str | None,

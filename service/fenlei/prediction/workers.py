@@ -28,10 +28,12 @@ def map_in_order(
 ) -> Iterator[tuple[_Kept, _Made]]:
     """Apply `work`, which must be picklable, to each job's texts, holding few jobs in memory."""
     jobs, characters = iter(jobs), 0
+    # A transformer's time is spent in the engine, whose own threads use every core.
+    gains_by_processes = cores > 1 and model.device == "cpu" and not model.has_transformer
     for kept, texts in jobs:
         yield kept, work(model, texts)
         characters += sum(map(len, texts))
-        if characters > _CHARACTERS_BEFORE_WORKERS and cores > 1 and model.device == "cpu":
+        if characters > _CHARACTERS_BEFORE_WORKERS and gains_by_processes:
             yield from _in_processes(work, model, jobs, min(cores, _MOST_PROCESSES))
 
 

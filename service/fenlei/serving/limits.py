@@ -1,12 +1,18 @@
 """Checks one request against the limits and against what its model can do."""
 
-from itertools import accumulate
+import re
+from itertools import accumulate, chain, islice
 
 from fenlei.classifier import Classifier
 from fenlei.inference.options import Options
 from fenlei.serving.errors import RequestError, too_large
 from fenlei.serving.settings import Settings
 from fenlei.tokenizer import cut_pieces
+
+# Roughly what an encoder makes one subword of, erring toward more.
+_find_subwords = re.compile(r"[A-Za-z]{1,5}|\S").finditer
+# An explanation takes a backward pass too, and both again if another label wins.
+_ATTENTION_COST = 4
 
 
 def check_request(
@@ -23,11 +29,10 @@ def check_request(
     is_attention = options.job == "attention"
     name = "max_attention_characters" if is_attention else "max_request_characters"
     limit = getattr(settings, name)
-    # A slow model lowers the default, so that its largest request can finish during a shutdown.
-    if model.max_request_characters and name not in settings.model_fields_set:
-        limit = min(limit, model.max_request_characters // (4 if is_attention else 1))
     if characters > limit:
         raise too_large(f"The request has {characters:,} characters", limit, name.replace("_", "-"))
+    if model.has_transformer:
+        _check_transformer_work(model, texts, is_attention, settings.max_transformer_tokens)
     if options.thresholds or options.explain is not None or options.matrix:
         try:
             options.check(model.manifest)
@@ -39,3 +44,18 @@ def check_request(
         if any(total > settings.max_matrix_tokens for total in accumulate(counts)):
             cause = "The request has too many tokens for 'matrix'"
             raise too_large(cause, settings.max_matrix_tokens, "max-matrix-tokens")
+
+
+def _check_transformer_work(
+    model: Classifier, texts: list[str], is_attention: bool, limit: int
+) -> None:
+    """Assume that every text is sent on, so that any request can finish during a shutdown."""
+    cost = model.manifest.stages[-1].relative_cost if model.device == "cpu" else 1
+    limit = max(1, limit // cost // (_ATTENTION_COST if is_attention else 1))
+    if cascade := model.manifest.cascade:
+        texts = [text for text in texts if len(text) <= cascade.max_characters]
+    if sum(map(len, texts)) > limit:
+        subwords = chain.from_iterable(map(_find_subwords, texts))
+        if any(islice(subwords, limit, None)):
+            cause = "The request has too many tokens for the model's transformer"
+            raise too_large(cause, limit, "max-transformer-tokens")

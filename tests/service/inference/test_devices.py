@@ -111,20 +111,22 @@ def test_a_device_gives_the_answers_of_the_cpu(device, model, model_folder):
     assert loaded.device == device
     texts = [text for text, _ in make_reviews(300, seed=3)] + ["tasty soup " * 500]
     alone = [loaded.attention([text])[0] for text in texts]
-    for expected, *others in zip(
+    # A transformer runs in int8 on a CPU, and in float32 on CUDA.
+    across_devices = 0.05 if model.has_transformer and device == "cuda" else 1e-4
+    for on_cpu, together, one in zip(
         model.attention(texts), loaded.attention(texts), alone, strict=True
     ):
-        for other in others:
-            assert other.score == pytest.approx(expected.score, abs=1e-4)
-            weights = [token.weight for token in expected.tokens]
-            assert [token.weight for token in other.tokens] == pytest.approx(weights, abs=1e-4)
+        for other, tolerance in ((on_cpu, across_devices), (one, 1e-4)):
+            assert other.score == pytest.approx(together.score, abs=tolerance)
+            weights = [token.weight for token in together.tokens]
+            assert [token.weight for token in other.tokens] == pytest.approx(weights, abs=tolerance)
 
 
 @on_each_device
 def test_every_node_of_the_cuda_graphs_runs_on_the_device(device, model_folder):
-    manifest = read_manifest(model_folder)
-    weights = model_folder / manifest.weights
-    for graphs in manifest.graphs.values():
+    stages = read_manifest(model_folder).stages
+    for stage, graphs in [(own, each) for own in stages for each in own.graphs.values()]:
+        weights = model_folder / stage.weights
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         session = open_session(model_folder / graphs.for_device("cuda"), weights, device, options)

@@ -16,8 +16,6 @@ from fenlei.inference.engine import Outputs, Run
 from fenlei.inference.options import Options
 from fenlei.results import Result
 from fenlei.serving.admission import Admission
-from fenlei.serving.errors import RequestError
-from fenlei.serving.limits import check_request
 from fenlei.serving.metrics import Metrics
 from fenlei.serving.registry import ServedModel
 from fenlei.serving.scheduler import Scheduler
@@ -289,22 +287,3 @@ async def test_large_requests_are_refused_while_small_ones_are_taken(server):
     first, second, small = server.ask("1" + LARGE * 50), server.ask("2" + LARGE), server.ask("3")
     assert await asyncio.gather(first, small) == [[1], [3]]
     assert is_refused(second)
-
-
-@pytest.mark.parametrize(
-    ("job", "of_model", "settings", "limit"),
-    [
-        ("classify", None, {}, 1_000_000),
-        ("classify", 100_000, {}, 100_000),
-        ("attention", 100_000, {}, 25_000),
-        ("classify", 5_000_000, {}, 1_000_000),
-        ("classify", 100_000, {"max_request_characters": 1_000_000}, 1_000_000),
-        ("attention", 100_000, {"max_attention_characters": 50_000}, 50_000),
-    ],
-)
-def test_a_slow_model_lowers_a_limit_that_the_user_has_not_set(job, of_model, settings, limit):
-    model, texts = SimpleNamespace(max_request_characters=of_model), ["a" * 1000] * (limit // 1000)
-    check_request(model, texts, Options(job), Settings(**settings))
-    with pytest.raises(RequestError) as refusal:
-        check_request(model, [*texts, "a"], Options(job), Settings(**settings))
-    assert refusal.value.code == "too_large" and f"is {limit:,}." in refusal.value.message
