@@ -28,9 +28,9 @@ install-training: install $(VENV)/.installed-training
 demo-models: install-training
 	$(if $(DATA),,$(error Name the data folder: make demo-models DATA=path))
 	$(BIN)/fenlei train $(DATA)/banking77/train.tsv.gz --test $(DATA)/banking77/test.tsv.gz \
-		--max-words 10000 --out service/fenlei/demo/banking-en --overwrite
+		--arch blend --max-words 10000 --out service/fenlei/demo/banking-en --overwrite
 	$(BIN)/fenlei train $(DATA)/csl_titles/train.tsv.gz --test $(DATA)/csl_titles/test.tsv.gz \
-		--max-words 15000 --out service/fenlei/demo/papers-zh --overwrite
+		--arch blend --max-words 15000 --out service/fenlei/demo/papers-zh --overwrite
 
 # Pins what is installed now, less the local part of a version such as 2.13.0+cpu. The pins of
 # NVIDIA's libraries are kept, because most machines do not have them installed.

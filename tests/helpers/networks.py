@@ -68,3 +68,14 @@ def random_network(name, words, vector_width, labels=5, **changes):
 def make_job(rows, settings, resources=None):
     resources = resources or Resources()
     return Job("any", settings, prepare_dataset(rows, None, resources, settings), resources)
+
+
+def quick_settings(name):
+    """Settings with which an architecture learns the made-up reviews in a second or two."""
+    fine_tuning = {"epochs": 10, "window": 64, "learning_rate": 0.003}
+    words = {"epochs": 6, "window": 64, "vector_width": 32}
+    return {
+        "transformer": fine_tuning,
+        "cascade": words | {"transformer": fine_tuning},
+        "blend": words | {"pretrained": "none"},
+    }.get(name, words)

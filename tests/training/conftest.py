@@ -1,7 +1,6 @@
 """Freshly trained models of every architecture, and a tiny encoder in place of the real ones."""
 
 import os
-import re
 
 import pytest
 from filelock import FileLock
@@ -10,9 +9,10 @@ from huggingface_hub import constants
 from fenlei import Classifier
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.config import choose_settings
-from fenlei_training.embeddings.pretrained import fetching
+from fenlei_training.embeddings.pretrained import defaults
 from fenlei_training.pipeline import Plan, train_model
 from tests.helpers.encoders import cache_encoder, write_encoder
+from tests.helpers.networks import quick_settings
 from tests.helpers.samples import labelled, make_reviews, make_tickets
 from tests.helpers.servers import serving
 
@@ -25,8 +25,7 @@ def train_each(tmp_path_factory, kind, rows):
     for name in names[::-1] if os.environ.get("PYTEST_XDIST_WORKER") == "gw1" else names:
         with FileLock(f"{folder}-{name}.lock"):
             if not (folder / name).exists():
-                own = {"pretrained": "none"} if name == "blend" else {}
-                settings = choose_settings(name, epochs=6, window=64, vector_width=32, **own)
+                settings = choose_settings(name, **quick_settings(name))
                 train_model(
                     Plan(name, settings, device="cpu", threads=1), folder / name, labelled(rows)
                 )
@@ -34,12 +33,12 @@ def train_each(tmp_path_factory, kind, rows):
 
 
 @pytest.fixture(scope="session")
-def models_folder(tmp_path_factory):
+def models_folder(tmp_path_factory, default_encoders):
     return train_each(tmp_path_factory, "models", make_reviews(600))
 
 
 @pytest.fixture(scope="session")
-def multi_label_folder(tmp_path_factory):
+def multi_label_folder(tmp_path_factory, default_encoders):
     return train_each(tmp_path_factory, "multi-label", make_tickets(900))
 
 
@@ -73,17 +72,23 @@ def server(models_folder):
 
 @pytest.fixture(scope="session", autouse=True)
 def default_encoders(tiny_encoder, tmp_path_factory):
-    """Caches the tiny encoder under each hub name in `fetching`, so that no test downloads one."""
+    """Caches the tiny encoder under each default encoder's name, so that no test downloads one."""
     home = tmp_path_factory.mktemp("hub-home")
-    for name in set(
-        filter(re.compile(r"[\w-]+/[\w.-]+").fullmatch, map(str, vars(fetching).values()))
-    ):
+    for name in defaults.LICENCES:
         cache_encoder(tiny_encoder, name, home)
     with pytest.MonkeyPatch.context() as patch:
+        real = {name: getattr(constants, name) for name in ("HF_HUB_CACHE", "HF_ASSETS_CACHE")}
         patch.setenv("HF_HOME", str(home))  # For child processes. This one has read it already.
         patch.setattr(constants, "HF_HUB_CACHE", str(home / "hub"))
         patch.setattr(constants, "HF_ASSETS_CACHE", str(home / "assets"))
-        yield
+        yield real
+
+
+@pytest.fixture
+def real_encoders(default_encoders, monkeypatch):
+    """Lets a test in this process download the real encoders."""
+    for name, value in default_encoders.items():
+        monkeypatch.setattr(constants, name, value)
 
 
 @pytest.fixture

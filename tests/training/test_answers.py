@@ -8,7 +8,6 @@ import math
 import numpy as np
 import pytest
 
-from fenlei.inference.engine import Run
 from tests.helpers.samples import DECIDING, make_reviews
 from tests.service.inference.test_devices import (  # noqa: F401
     test_a_device_gives_the_answers_of_the_cpu,
@@ -39,8 +38,11 @@ def test_the_end_of_a_long_text_is_read(explain):
 
 def test_a_long_text_gets_the_mean_of_its_windows_logits(model):
     halves = ["tasty soup today " * 20, "very late courier " * 20]
-    logits, _ = model.engines[0].run(Run("classify", list(map(model.encode, halves)), [-1, -1]))
-    odds = np.exp(logits.mean(axis=0))
+    logits = [
+        np.log([{e.label: e.score for e in result.top}[label] for label in model.labels])
+        for result in model.classify(halves)
+    ]
+    odds = np.exp(np.mean(logits, axis=0))
     scores = {each.label: each.score for each in model.classify(["".join(halves)])[0].top}
     assert [scores[label] for label in model.labels] == pytest.approx(odds / odds.sum(), abs=1e-5)
 

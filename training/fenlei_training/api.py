@@ -25,7 +25,7 @@ def train(
     out: str | os.PathLike[str] | None = None,
     *,
     overwrite: bool = False,
-    arch: str = "blend",
+    arch: str = "cascade",
     recipe: str = "default",
     dev: tuple[Iterable[str], Iterable[Any]] | None = None,
     recall: Mapping[str, float] | None = None,

@@ -44,6 +44,8 @@ def choose_settings(architecture: str, recipe: str = "default", /, **changes: An
         return kind(**((recipe == "paper" and kind.paper) or {}) | changes)
     except ValidationError as error:
         fault = error.errors()[0]
+        in_table = isinstance(changes.get(str(fault["loc"][0])), dict)
+        name = ".".join(map(str, fault["loc"][: 1 + in_table]))
         raise SettingError(
-            f"Setting {fault['loc'][0]!r} cannot be {quoted(fault['input'])}: {fault['msg']}."
+            f"Setting {name!r} cannot be {quoted(fault['input'])}: {fault['msg']}."
         ) from error

@@ -140,6 +140,8 @@ def _train(
     if test:
         figures["test"] = evaluate(model, test.texts, test.label_sets)
     manifest.training |= {"seconds": round(time.perf_counter() - started, 1), "recalls": costs}
+    if model.has_transformer:
+        manifest.training["texts_per_second"] = _measure_speed(model, (dev or data).texts)
     for split, each in figures.items():
         manifest.training[split] = {name: getattr(each, name) for name in _KEPT_FIGURES}
     write_model(out, manifest, files)
@@ -149,6 +151,14 @@ def _train(
         source = "the test file" if test else "the validation set" if dev else "its training rows"
         write_report(plan.report, model, rows, model.classify(rows.texts, top_k=1), source)
     return figures
+
+
+def _measure_speed(model: Classifier, texts: list[str]) -> int:
+    """Classify in batches of 32, for about a second."""
+    started, count = time.perf_counter(), 0
+    while count < len(texts) and time.perf_counter() - started < 1:
+        count += len(model.classify(texts[count : count + 32]))
+    return round(count / (time.perf_counter() - started))
 
 
 def _held_out(fitted: Fitted) -> Labelled | None:

@@ -14,13 +14,9 @@ from tokenizers import ByteLevelBPETokenizer
 
 from fenlei import Classifier
 from fenlei.errors import SettingError
+from fenlei_training.embeddings.pretrained.defaults import ENGLISH, MULTILINGUAL, default_encoder
 from fenlei_training.embeddings.pretrained.encoder import Encoder
-from fenlei_training.embeddings.pretrained.fetching import (
-    ENGLISH,
-    MULTILINGUAL,
-    default_encoder,
-    fetch_encoder,
-)
+from fenlei_training.embeddings.pretrained.fetching import fetch_encoder
 from fenlei_training.embeddings.pretrained.words import word_vectors
 from tests.helpers.encoders import SYNONYM, cache_encoder
 from tests.helpers.samples import make_reviews, write_rows
@@ -78,7 +74,7 @@ def test_a_folder_is_recorded_by_its_name_and_content(tiny_encoder, reviews, tmp
     ]
 
 
-def test_the_english_encoder_is_downloaded_and_knows_words():
+def test_the_english_encoder_is_downloaded_and_knows_words(real_encoders):
     encoder = Encoder(fetch_encoder(ENGLISH), torch.device("cpu"))
     assert len(encoder.files.revision) == 40
     assert {"soup", "courier"} <= set(encoder.whole_words())

@@ -42,6 +42,9 @@ CUDA_KERNELS = {
 }
 
 
+WORD_NETWORKS = [name for name, each in ARCHITECTURES.items() if not each.is_slow]
+
+
 def untrained(name):
     """Wide enough that a recurrence is worth folding."""
     sizes = {"units": 128} if "units" in ARCHITECTURES[name].settings.model_fields else {}
@@ -50,7 +53,7 @@ def untrained(name):
 
 @pytest.fixture(
     scope="module",
-    params=[(name, budget) for name in ARCHITECTURES for budget in (PRECOMPUTE_BUDGET, 100_000)],
+    params=[(name, budget) for name in WORD_NETWORKS for budget in (PRECOMPUTE_BUDGET, 100_000)],
     ids=str,
 )
 def exported(request, tmp_path_factory):

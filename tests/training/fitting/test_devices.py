@@ -6,10 +6,12 @@ import torch
 from fenlei import Classifier
 from fenlei.bundle import read_manifest
 from fenlei.errors import DeviceError, SettingError
+from fenlei_training import train
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.fitting.devices import choose_device, explaining_out_of_memory
 from fenlei_training.layers.recurrence import Recurrence
 from tests.helpers.devices import on_each_device, without_gpu
+from tests.helpers.networks import quick_settings
 from tests.helpers.samples import make_reviews
 from tests.helpers.servers import assert_refused, run
 
@@ -75,13 +77,11 @@ def test_a_copy_of_an_lstm_flattens_its_weights(device, monkeypatch):
 
 @on_each_device
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
-def test_training_on_a_device(device, architecture, fenlei, reviews, tmp_path):
+def test_training_on_a_device(device, architecture, tmp_path):
     skip_unless_torch_has(device)
-    config, out = tmp_path / "quick.toml", tmp_path / "model"
-    own = 'pretrained = "none"' if architecture == "blend" else ""
-    config.write_text(f"epochs = 6\nwindow = 64\nvector_width = 32\n{own}", "utf-8")
-    options = ("--arch", architecture, "--config", config, "--device", device)
-    fenlei("train", reviews, "--out", out, *options)
+    out = tmp_path / "model"
+    rows = zip(*make_reviews(600), strict=True)
+    train(*rows, out, arch=architecture, device=device, threads=1, **quick_settings(architecture))
     assert read_manifest(out).training["device"] == device
     texts, labels = zip(*make_reviews(100, seed=3), strict=True)
     results = Classifier.load(out, device).classify(texts)

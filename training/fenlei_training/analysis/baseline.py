@@ -11,7 +11,7 @@ from sklearn.preprocessing import MultiLabelBinarizer
 from sklearn.svm import LinearSVC
 
 from fenlei.tables.labelled import Labelled, LabelSet
-from fenlei_training.embeddings.pretrained.fetching import ENGLISH, default_encoder
+from fenlei_training.embeddings.pretrained.defaults import ENGLISH, default_encoder
 
 
 class Baseline:

@@ -67,8 +67,8 @@ def compare(
 
     changes = read_config(config) if config else {}
     given = {name: v for name, v in {"pretrained": pretrained, "effort": effort}.items() if v}
-    plans = []
-    for name in dict.fromkeys(arch or ARCHITECTURES):
+    plans, quick = [], [name for name, each in ARCHITECTURES.items() if not each.is_slow]
+    for name in dict.fromkeys(arch or quick):
         # These options are for the architectures that have an encoder.
         own = given if "pretrained" in find_architecture(name).settings.model_fields else {}
         settings = choose_settings(name, **changes | own)

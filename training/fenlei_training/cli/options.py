@@ -13,12 +13,12 @@ Pretrained = Annotated[
     str | None,
     typer.Option(
         metavar="NAME|FOLDER|none",
-        help="The encoder that gives blend its word vectors. By default, one for the language.",
+        help="The encoder, by default one for the language. none trains blend without any.",
     ),
 ]
 Effort = Annotated[
     Literal["fast", "normal", "best"] | None,
-    typer.Option(help="How much time blend spends; normal by default."),
+    typer.Option(help="fast is blend alone, normal adds a small encoder, and best a large one."),
 ]
 Config = Annotated[
     Path | None, typer.Option(metavar="FILE.toml", help="Settings that replace the recipe's.")

@@ -23,9 +23,11 @@ def train(
     arch: Annotated[
         str,
         typer.Option(
-            metavar="NAME", help="blend, mwmpcnn, iablstm, at-doucnn, textcnn, dac-rnn or cnnsvm."
+            metavar="NAME",
+            help="cascade, transformer, blend, or a published network: mwmpcnn, iablstm, "
+            "at-doucnn, textcnn, dac-rnn or cnnsvm.",
         ),
-    ] = "blend",
+    ] = "cascade",
     pretrained: training.Pretrained = None,
     effort: training.Effort = None,
     recipe: Annotated[
@@ -119,7 +121,12 @@ def train(
     )
     for split, figures in train_model(plan, out, rows, dev_rows, test_rows, overwrite).items():
         print(f"{split}: {figures.summary()}")
-    for line in read_manifest(out).training["recalls"]:
+    notes = read_manifest(out).training
+    if "sent_on" in notes:
+        print(f"{notes['sent_on']:.0%} of texts are sent on to the transformer")
+    if "texts_per_second" in notes:
+        print(f"It classifies about {notes['texts_per_second']:,} texts a second on this CPU")
+    for line in notes["recalls"]:
         print(line)
     print(f"Saved the model in {out}")
 

@@ -10,6 +10,8 @@ from onnx import NodeProto, helper
 
 # Later opsets have waited long for their CUDA kernels.
 OPSET = 17
+# ONNX Runtime's own operators.
+RUNTIME_DOMAIN = "com.microsoft"
 
 Array = NDArray[Any]
 

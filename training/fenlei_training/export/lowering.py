@@ -1,14 +1,17 @@
 """Turns the graph that torch traced into the one that a device runs best."""
 
+from collections.abc import Callable
+
 from onnx import GraphProto, NodeProto, helper, numpy_helper
 
 from fenlei.bundle import Device
-from fenlei_training.export.builder import GraphBuilder
+from fenlei_training.export.builder import RUNTIME_DOMAIN, GraphBuilder
 from fenlei_training.export.convolution import (
     add_convolution,
     add_rectified_convolution,
     add_token_parts,
 )
+from fenlei_training.export.dense import add_dense, add_dense_gradient
 from fenlei_training.export.explained import OUTPUTS
 from fenlei_training.export.precomputing import Precomputer
 from fenlei_training.export.recurrence import add_recurrence
@@ -52,6 +55,11 @@ def _add(
             add_token_parts(graph, precomputer, vectors, gradient, graph.constants[kernel])
             or unfolded
         ]
+    if node.domain == DOMAIN and node.op_type in ("Dense", "DenseGradient"):
+        add: Callable[..., str] = add_dense if node.op_type == "Dense" else add_dense_gradient
+        return [add(graph, device, inputs[0], *(graph.constants[name] for name in inputs[1:]))]
+    if (node.domain, node.op_type) == (DOMAIN, "Gelu"):
+        return [graph.add("Gelu", *inputs, domain=RUNTIME_DOMAIN)]
     if (node.domain, node.op_type) == (DOMAIN, "Recurrence"):
         parameters = [graph.constants[name] for name in inputs[2:]]
         return [add_recurrence(graph, precomputer, inputs[0], inputs[1], parameters, device)]

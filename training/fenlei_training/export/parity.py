@@ -15,6 +15,7 @@ from fenlei.inference.lookup_tables import compute_tables
 from fenlei_training.export.explained import OUTPUTS, Explained
 
 _TOLERANCE = 1e-3
+_INT8_TOLERANCE = 0.5
 
 
 def check_parity(stage: Stage, files: dict[str, bytes], network: Explained, words: int) -> None:
@@ -27,8 +28,9 @@ def check_parity(stage: Stage, files: dict[str, bytes], network: Explained, word
         tables = compute_tables(folder / stage.tables, weights)
         for graphs in stage.graphs.values():
             for name in {graphs.for_device("cpu"), graphs.for_device("cuda")}:
-                session = open_session(folder / name, weights, "cpu")
-                _check(session, tables, network, words, stage.window)
+                is_int8 = stage.has_subwords and name == graphs.cpu
+                session = open_session(folder / name, weights, "cpu", is_int8=is_int8)
+                _check(session, tables, network, words, stage.window, is_int8)
 
 
 def _check(
@@ -37,6 +39,7 @@ def _check(
     network: Explained,
     words: int,
     window: int,
+    is_int8: bool,
 ) -> None:
     random = np.random.default_rng(0)
     for lengths in ([1], [2], [window], [9, 1, 4], [1, 2, 3, 5, 8, 13, 21, 34, 34]):
@@ -50,7 +53,11 @@ def _check(
         for name, actual, expected in zip(OUTPUTS, outputs, truth, strict=False):
             # Contributions pass through steep gates, which magnify rounding.
             tolerance = _TOLERANCE * (50 if name == "contributions" else 1)
-            if not np.allclose(actual, expected.numpy(), rtol=tolerance, atol=tolerance):
+            if is_int8:  # Rounding moves every output, so only a gross fault can be told.
+                tolerance = _INT8_TOLERANCE * (1 + float(expected.abs().max()))
+            if not np.allclose(
+                actual, expected.numpy(), rtol=0 if is_int8 else tolerance, atol=tolerance
+            ):
                 raise ModelError(
                     f"The exported graph differs from the network on texts of {lengths} tokens, "
                     "so nothing was saved. Install the versions in constraints.txt and train again."

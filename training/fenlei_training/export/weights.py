@@ -3,7 +3,7 @@
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from fenlei_training.export.builder import OPSET, Array, Part
+from fenlei_training.export.builder import OPSET, RUNTIME_DOMAIN, Array, Part
 from fenlei_training.layers.rounding import round_rows, row_steps
 
 _IR_VERSION = 8
@@ -18,6 +18,8 @@ _INPUTS = {
 
 def _narrowed(array: Array) -> list[Array]:
     """One or two arrays whose product is exactly this one, in the fewest bytes."""
+    if array.dtype == np.int8:
+        return [array]
     if array.dtype != np.float32:
         return [array.astype(np.int32) if np.array_equal(array.astype(np.int32), array) else array]
     if array.ndim == 2 and array.shape[1] > 8 and np.array_equal(round_rows(array), array):
@@ -72,6 +74,8 @@ class WeightsFile:
             initializers,
         )
         opsets = [helper.make_opsetid("", OPSET)]
+        if any(node.domain == RUNTIME_DOMAIN for node in part.nodes):
+            opsets.append(helper.make_opsetid(RUNTIME_DOMAIN, 1))
         model = helper.make_model(graph, opset_imports=opsets, ir_version=_IR_VERSION)
         serialised: bytes = model.SerializeToString()
         return serialised

@@ -30,6 +30,8 @@ class Calibrator(NamedTuple):
     targets: Tensor
     owners: Tensor
     follow_label_shares: bool = False
+    # Whether the parts have already lost the bias that rare labels' weights gave them.
+    are_calibrated: bool = False
 
     def calibrate(self, logits: Tensor) -> Calibration:
         """Find the scale and the biases for the logits of the validation windows."""
@@ -52,7 +54,7 @@ class Calibrator(NamedTuple):
             return (
                 (moves[0] * _LOG_SCALE_SPREAD).clamp(-5, 3).exp(),
                 (moves[1] * _LOG_SHARE_SPREAD).clamp(-9, 9).exp() * torch.tensor(usual),
-                moves[2] * spreads - task.weights.log(),
+                moves[2] * spreads - task.weights.log() * (not self.are_calibrated),
             )
 
         def loss() -> Tensor:

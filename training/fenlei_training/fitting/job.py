@@ -44,6 +44,10 @@ class Fitted:
 
     def note_encoder(self, files: EncoderFiles) -> None:
         """Record the encoder by its name, since its folder is a path on this machine."""
-        self.notes["encoder"] = {"name": files.name, "revision": files.revision}
+        self.notes["encoder"] = {
+            "name": files.name,
+            "revision": files.revision,
+            "license": files.licence,
+        }
         settings = self.job.settings.model_copy(update={"pretrained": files.name})
         self.job = replace(self.job, settings=settings)

@@ -17,8 +17,12 @@ def with_sizes(settings: Settings, texts: list[list[int]], is_multi: bool = Fals
     if tokens > _LONGEST_MEAN_TO_PERTURB * len(texts):
         sized["adversarial_step"] = 0.0
     if is_multi:
-        # In a window much longer than the training texts, one paragraph would be drowned.
-        usual_length = sorted(map(len, texts))[len(texts) * 19 // 20]
-        sized["window"] = min(settings.window, max(_SHORTEST_WINDOW, usual_length))
+        sized["window"] = window_for_several_labels(settings.window, texts)
     chosen = settings.model_fields_set - {name for name, value in settings if value is None}
     return settings.model_copy(update={name: sized[name] for name in sized.keys() - chosen})
+
+
+def window_for_several_labels(window: int, texts: list[list[int]]) -> int:
+    """In a window much longer than the training texts, one paragraph's label would be drowned."""
+    usual_length = sorted(map(len, texts))[len(texts) * 19 // 20]
+    return min(window, max(_SHORTEST_WINDOW, usual_length))

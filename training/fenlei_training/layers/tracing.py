@@ -13,11 +13,11 @@ class _OneNode(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, name: str, width: int, *inputs: Tensor) -> Tensor:
-        return inputs[0][:, :, :1].repeat(1, 1, width)
+        return inputs[0][..., :1].repeat_interleave(width, -1)
 
     @staticmethod
     def symbolic(graph: Any, name: str, width: int, *inputs: Any) -> Any:
-        shape = inputs[0].type().with_sizes([None, None, width])
+        shape = inputs[0].type().with_sizes([*[None] * (inputs[0].type().dim() - 1), width])
         return graph.op(f"{DOMAIN}::{name}", *inputs).setType(shape)
 
 

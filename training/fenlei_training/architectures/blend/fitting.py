@@ -14,8 +14,9 @@ from fenlei_training.architectures.blend.wide.layer import Wide
 from fenlei_training.architectures.blend.wide.linear import USUAL_SVM_C, Linear, Linears
 from fenlei_training.data.batches import Encoded, split_all
 from fenlei_training.data.tasks import MultiLabel
+from fenlei_training.embeddings.pretrained.defaults import default_encoder
 from fenlei_training.embeddings.pretrained.encoder import Encoder
-from fenlei_training.embeddings.pretrained.fetching import default_encoder, fetch_encoder
+from fenlei_training.embeddings.pretrained.fetching import fetch_encoder
 from fenlei_training.fitting.calibration import Calibrator
 from fenlei_training.fitting.inputs import Inputs, prepare_inputs
 from fenlei_training.fitting.job import Fitted, Job

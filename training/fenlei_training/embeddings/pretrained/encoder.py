@@ -30,17 +30,21 @@ class Encoder:
         self._device = device
 
     @cached_property
-    def _tokenizer(self) -> Any:
-        from tokenizers import Tokenizer
+    def tokenizer(self) -> Any:
+        from tokenizers import BertWordPieceTokenizer, Tokenizer
 
+        whole, words = self.files.folder / "tokenizer.json", self.files.folder / "vocab.txt"
         with self._loading():
-            tokenizer = Tokenizer.from_file(str(self.files.folder / "tokenizer.json"))
+            if whole.is_file():
+                tokenizer = Tokenizer.from_file(str(whole))
+            else:
+                tokenizer = Tokenizer.from_str(BertWordPieceTokenizer(str(words)).to_str())
         tokenizer.no_padding()
         tokenizer.enable_truncation(_MOST_PIECES)
         return tokenizer
 
     @cached_property
-    def _model(self) -> Any:
+    def model(self) -> Any:
         import transformers
 
         transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
@@ -63,24 +67,24 @@ class Encoder:
     @cached_property
     def word_prefix(self) -> str:
         """A space for byte-level BPE, as in RoBERTa, which reads `hotel` alone as `hot` + `el`."""
-        pieces = self._tokenizer.encode(" the", add_special_tokens=False).tokens
+        pieces = self.tokenizer.encode(" the", add_special_tokens=False).tokens
         return " " if "".join(pieces).startswith("Ġ") else ""
 
     def _tokenize(self, texts: Sequence[str], add_special_tokens: bool) -> list[list[int]]:
         """As in the middle of a sentence, where a Chinese word has no space before it."""
         prefix = self.word_prefix
         spaced = [prefix + each if each and not is_chinese(each[0]) else each for each in texts]
-        encoded = self._tokenizer.encode_batch_fast(spaced, add_special_tokens=add_special_tokens)
+        encoded = self.tokenizer.encode_batch_fast(spaced, add_special_tokens=add_special_tokens)
         return [each.ids for each in encoded]
 
     def public_words(self) -> set[str]:
         """The entries of its vocabulary that are made of letters, in any script."""
-        bare = (each.lstrip("▁Ġ").lower() for each in self._tokenizer.get_vocab())
+        bare = (each.lstrip("▁Ġ").lower() for each in self.tokenizer.get_vocab())
         return set(filter(str.isalpha, bare))
 
     def whole_words(self) -> list[str]:
         """The words that it reads as one piece, roughly the most frequent first."""
-        pieces = self._tokenizer.get_vocab()
+        pieces = self.tokenizer.get_vocab()
         bare = (each.lstrip("▁Ġ") for each in sorted(pieces, key=pieces.get))
         words = list(dict.fromkeys(w for w in bare if w.isascii() and w.isalpha() and w.islower()))
         encoded = self._tokenize(words, add_special_tokens=False)
@@ -90,20 +94,20 @@ class Encoder:
     def encode(self, texts: Sequence[str]) -> Floats:
         """For each text, the mean of the last layer's states, at unit length."""
         pieces = self._tokenize(texts, add_special_tokens=True)
-        vectors = np.empty((len(texts), self._model.config.hidden_size), np.float32)
+        vectors = np.empty((len(texts), self.model.config.hidden_size), np.float32)
         plan = plan_batches(pieces, _BATCH_PIECES, _BATCH_PIECES, random.Random(0), mixing=0)
         for rows in track(plan, "Encoding"):
             padded = pad_windows([pieces[row] for row in rows])
             ids, lengths = (torch.from_numpy(each).to(self._device) for each in padded)
             mask = torch.arange(ids.shape[1], device=self._device) < lengths[:, None]
-            states = self._model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+            states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
             summed = (states * mask[..., None]).sum(1)
             vectors[rows] = functional.normalize(summed).cpu().numpy()
         return vectors
 
     def embed(self, words: Sequence[str]) -> Floats:
         """For each word, the mean of its pieces' input vectors, at unit length."""
-        table = self._model.get_input_embeddings().weight.detach().cpu()
+        table = self.model.get_input_embeddings().weight.detach().cpu()
         encoded = self._tokenize(words, add_special_tokens=False)
         starts = torch.tensor([0, *accumulate(map(len, encoded))][:-1])
         ids = torch.tensor([piece for each in encoded for piece in each])

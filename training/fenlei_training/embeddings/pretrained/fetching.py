@@ -1,26 +1,33 @@
 """Finds an encoder's files: in a folder, in the cache or on the model hub."""
 
 import hashlib
+import json
 import logging
 import os
-from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from threading import Thread
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url, snapshot_download
+from huggingface_hub import (
+    constants,
+    get_hf_file_metadata,
+    hf_hub_url,
+    metadata_load,
+    snapshot_download,
+)
 
 from fenlei.errors import SettingError, quoted
+from fenlei_training.embeddings.pretrained.defaults import LICENCES
 
 logger = logging.getLogger(__name__)
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-
 _WEIGHTS = "model.safetensors"
-_NEEDED = ("config.json", "tokenizer.json", _WEIGHTS)
-_FILES = [*_NEEDED, "tokenizer_config.json", "special_tokens_map.json"]
+_CONFIG = "config.json"
+# One file of each group is needed.
+_NEEDED = ((_CONFIG,), ("tokenizer.json", "vocab.txt"), (_WEIGHTS,))
+_FILES = [*chain(*_NEEDED), "tokenizer_config.json", "special_tokens_map.json", "README.md"]
 _MOST_SECONDS_TO_CONNECT = 5
 _REMEDY = (
     "Set HF_ENDPOINT to a mirror of the Hugging Face hub, give --pretrained a folder that holds "
@@ -33,15 +40,25 @@ class EncoderFiles(NamedTuple):
     revision: str
     folder: Path
 
+    @property
+    def config(self) -> dict[str, Any]:
+        try:
+            return dict(json.loads((self.folder / _CONFIG).read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise SettingError(
+                f"The {_CONFIG} of the encoder {quoted(self.name, 100)} is damaged. Copy it again."
+            ) from error
 
-def default_encoder(texts: Sequence[str]) -> str:
-    """The English one, unless one text in twenty is largely in another script."""
-    sample = texts[:: 1 + len(texts) // 2000]
-    foreign = sum(
-        4 * sum(not each.isascii() and each.isalpha() for each in text[:500]) > len(text[:500])
-        for text in sample
-    )
-    return MULTILINGUAL if 20 * foreign >= len(sample) else ENGLISH
+    @property
+    def model_type(self) -> str:
+        return str(self.config.get("model_type"))
+
+    @property
+    def licence(self) -> str:
+        """As the encoder's model card states it."""
+        with suppress(Exception):  # A card may be missing, or not be YAML.
+            return str((metadata_load(self.folder / "README.md") or {})["license"])
+        return LICENCES.get(self.name, "not stated")
 
 
 def fetch_encoder(name: str) -> EncoderFiles:
@@ -56,8 +73,12 @@ def fetch_encoder(name: str) -> EncoderFiles:
     return EncoderFiles(name, folder.name, folder)
 
 
+def _missing(folder: Path) -> list[str]:
+    return [own[0] for own in _NEEDED if not any((folder / each).is_file() for each in own)]
+
+
 def _check_complete(folder: Path, name: str) -> None:
-    if missing := [each for each in _NEEDED if not (folder / each).is_file()]:
+    if missing := _missing(folder):
         raise SettingError(
             f"The encoder {quoted(name)} has no {' or '.join(missing)}. Give --pretrained a "
             "BERT-like encoder saved by transformers, with its weights as safetensors."
@@ -67,7 +88,7 @@ def _check_complete(folder: Path, name: str) -> None:
 def _from_cache(name: str) -> Path | None:
     with suppress(OSError, ValueError):
         folder = Path(snapshot_download(name, allow_patterns=_FILES, local_files_only=True))
-        if all((folder / each).is_file() for each in _NEEDED):
+        if not _missing(folder):
             return folder
     return None
 
@@ -78,7 +99,7 @@ def _download(name: str) -> Path:
     if mirror:  # hf_xet would fetch the weights from its own host, and not from the mirror.
         constants.HF_HUB_DISABLE_XET = True
     try:
-        _knock(hf_hub_url(name, _NEEDED[0], endpoint=mirror))
+        _knock(hf_hub_url(name, _CONFIG, endpoint=mirror))
         logger.info("Downloading the encoder %s, once", quoted(name, 100))
         return Path(snapshot_download(name, allow_patterns=_FILES, endpoint=mirror))
     except Exception as error:  # The client's errors share no narrower base.

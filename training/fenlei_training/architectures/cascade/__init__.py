@@ -1,0 +1,1 @@
+"""Cascade: blend answers when it is sure, and other texts go on to a transformer."""

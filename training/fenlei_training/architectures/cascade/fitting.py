@@ -1,0 +1,214 @@
+"""Fits a cascade's two stages, the weights that combine them and the gate, and exports them."""
+
+import logging
+import random
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import torch
+
+from fenlei.bundle import Cascade, Stage
+from fenlei.errors import quoted
+from fenlei.inference.cascade import combine, distrust, margins
+from fenlei.inference.engine import Floats
+from fenlei.tokenizer.fingerprints import fingerprint
+from fenlei.tokenizer.vocabulary import UNKNOWN_ID
+from fenlei_training.architectures.blend.fitting import fit_blend
+from fenlei_training.architectures.blend.network import Blend, BlendSettings
+from fenlei_training.architectures.cascade.gate import lowest_margin
+from fenlei_training.architectures.cascade.reversals import find_reversals
+from fenlei_training.architectures.transformer.fine_tuning import fast_precision
+from fenlei_training.architectures.transformer.fitting import (
+    export_transformer,
+    find_encoder,
+    prepare_transformer,
+    train_transformer,
+)
+from fenlei_training.architectures.transformer.loading import LAYOUTS
+from fenlei_training.architectures.transformer.settings import FineTuning, TransformerSettings
+from fenlei_training.data.dataset import Dataset
+from fenlei_training.data.perturbing import Words, perturb
+from fenlei_training.data.splitting import Example
+from fenlei_training.export.staging import Staged, export_word_network
+from fenlei_training.fitting.calibration import Calibrator
+from fenlei_training.fitting.job import Fitted, Job
+from fenlei_training.fitting.predicting import for_each_text
+from fenlei_training.layers.network import Network
+
+logger = logging.getLogger(__name__)
+
+# With fewer validation rows a gate cannot be trusted. More add little, and are better trained on.
+_FEWEST_GATE_ROWS, _MOST_VALIDATION_ROWS = 200, 2500
+_COPIES = 1500
+# The accuracy that the gate may give up, on the validation rows and on their perturbed copies.
+_LOSS_ON_ROWS, _LOSS_ON_COPIES = 0.001, 0.003
+# A longer text would hold the transformer for a good part of a second.
+_MAX_CHARACTERS = 4000
+# What validation sets usually choose for blend and for the transformer.
+_USUAL_WEIGHTS = (0.5, 0.6)
+# With too few rows to validate on, what the encoder knows counts for more than what was counted.
+_WEIGHTS_FOR_FEW_ROWS = (0.3, 0.85)
+_SMALLEST_BRIER_GAIN = 0.002
+
+
+class CascadeSettings(BlendSettings):
+    transformer: FineTuning = FineTuning()
+
+
+@dataclass(kw_only=True)
+class FittedCascade(Fitted):
+    """The inherited fields are blend's, except for the validation logits. See also `Cascade`."""
+
+    second: Fitted
+    bias: list[float]
+    weights: tuple[float, float] = _WEIGHTS_FOR_FEW_ROWS
+    reversals: dict[int, float] = field(default_factory=dict)
+    min_margin: float | None = None
+
+    def run_both(self, texts: list[Words], first: Floats, second: Floats) -> tuple[Floats, Floats]:
+        """From each stage's logits, return the texts' margins and their combined logits."""
+        distrusted = distrust(self.reversals, list(map(self.vocabulary.look_up, texts)))
+        both, _ = combine(first, second, distrusted, self.weights, self.bias)
+        return margins(first, distrusted, self.job.dataset.source.is_multi), both
+
+
+def fit_cascade(_: type[Network], job: Job[CascadeSettings]) -> Fitted:
+    settings = job.settings
+    if settings.effort == "fast" or settings.pretrained == "none":
+        return _fit_blend_alone(job)
+    files = find_encoder(settings.pretrained, settings.effort, job.dataset.source.texts)
+    if files.model_type not in LAYOUTS:
+        logger.warning(f"Training blend alone: a {quoted(files.model_type)} cannot be fine-tuned")
+        return _fit_blend_alone(job)
+    logger.info("Fine-tuning an encoder takes some minutes. --effort fast takes about a minute")
+
+    # Neither stage may train on the rows that fit the weights, the calibration and the gate.
+    dataset = _limit_validation(job.dataset) if job.may_train_on_validation else job.dataset
+    apart: Job[Any] = replace(job, dataset=dataset, may_train_on_validation=False)
+    own = TransformerSettings(
+        **settings.transformer.model_dump(exclude_unset=True),
+        follow_dev_shares=settings.follow_dev_shares,
+    )
+    second = prepare_transformer(replace(apart, settings=own), files)
+    first = fit_blend(Blend, apart)
+    first.network.to(job.device)
+    cascade = FittedCascade(
+        **vars(first), second=train_transformer(second), bias=[0] * len(dataset.labels)
+    )
+    cascade.notes |= {"transformer": second.notes, "sent_on": 1.0}
+    if dataset.validation and not _validate(cascade, job.seed):
+        logger.warning("The transformer adds nothing on the validation rows: saving blend alone")
+        return _fit_blend_alone(job)
+    return cascade
+
+
+def _fit_blend_alone(job: Job[CascadeSettings]) -> Fitted:
+    settings = BlendSettings(**job.settings.model_dump(exclude_unset=True, exclude={"transformer"}))
+    alone: Job[Any] = replace(job, architecture="blend")
+    return fit_blend(Blend, replace(alone, settings=settings))
+
+
+def _limit_validation(dataset: Dataset) -> Dataset:
+    """Give the rows past the limit back to training, by their hash, so copies stay together."""
+    marks = [fingerprint(row.words) for row in dataset.validation]
+    if len(marks) <= _MOST_VALIDATION_ROWS:
+        return dataset
+    stays = np.array(marks) <= sorted(marks)[_MOST_VALIDATION_ROWS - 1]
+    kept, returned = (list(compress(dataset.validation, side)) for side in (stays, ~stays))
+    return replace(dataset, train=dataset.train + returned, validation=kept)
+
+
+def _validate(cascade: FittedCascade, seed: int) -> bool:
+    """Fit the weights and the gate, and say whether the transformer is worth keeping."""
+    dataset, rows = cascade.job.dataset, cascade.job.dataset.validation
+    first, second = cascade.validation_logits, cascade.second.validation_logits
+    assert first is not None and second is not None
+    targets = dataset.task.targets(dataset.label_positions(rows))
+    calibrator = Calibrator(dataset.task, targets, torch.arange(len(rows)), are_calibrated=True)
+    calibration, weights = calibrator.mix([first, second], list(_USUAL_WEIGHTS))
+    cascade.weights = (calibration.scale * weights[0], calibration.scale * weights[1])
+    cascade.bias = calibration.bias.tolist()
+
+    texts, chooser = [row.words for row in rows], random.Random(seed)
+    is_sent = np.array([len(row.text) <= _MAX_CHARACTERS for row in rows])
+    has_gate = len(rows) >= _FEWEST_GATE_ROWS
+    if has_gate:
+        _find_reversals(cascade, chooser)
+    margin, combined = cascade.run_both(texts, first.numpy(), second.numpy())
+    both = torch.where(torch.from_numpy(is_sent)[:, None], torch.from_numpy(combined), first)
+    stages = {"blend": first, "transformer": second, "both": both}
+    accuracy = cascade.notes["stage_accuracy"] = {
+        k: calibrator.accuracy(v) for k, v in stages.items()
+    }
+    if has_gate:
+        gain = calibrator.brier_score(first) - calibrator.brier_score(both)
+        if gain < _SMALLEST_BRIER_GAIN and accuracy["both"] <= accuracy["blend"]:
+            return False
+        on_rows = lowest_margin(
+            margin, first.numpy(), both.numpy(), dataset.source.is_multi, _LOSS_ON_ROWS
+        )
+        cascade.min_margin = max(on_rows, _margin_for_copies(cascade, chooser))
+        is_sent &= margin < cascade.min_margin
+    cascade.notes["sent_on"] = float(is_sent.mean())
+    cascade.validation_logits = torch.where(torch.from_numpy(is_sent)[:, None], both, first)
+    return True
+
+
+def _find_reversals(cascade: FittedCascade, chooser: random.Random) -> None:
+    dataset = cascade.job.dataset
+    first, second = (partial(_predict, stage) for stage in (cascade, cascade.second))
+    texts = _without_stop_words(dataset, dataset.train)
+    for word, rate in find_reversals(
+        texts, first, second, dataset.source.is_multi, chooser
+    ).items():
+        own, *pieces = cascade.vocabulary.look_up([word])
+        if own != UNKNOWN_ID and not pieces:
+            cascade.reversals[own] = rate
+
+
+def _margin_for_copies(cascade: FittedCascade, chooser: random.Random) -> float:
+    """Live texts are shorter or more mixed than validation rows often enough to matter."""
+    dataset = cascade.job.dataset
+    copies = perturb(_without_stop_words(dataset, dataset.validation), _COPIES, chooser)
+    first, second = _predict(cascade, copies), _predict(cascade.second, copies)
+    margin, both = cascade.run_both(copies, first, second)
+    return lowest_margin(margin, first, both, dataset.source.is_multi, _LOSS_ON_COPIES)
+
+
+def _without_stop_words(dataset: Dataset, rows: list[Example]) -> list[Words]:
+    stop_words = frozenset(dataset.tokenizer.settings.stop_words)
+    return [[word for word in row.words if word not in stop_words] for row in rows]
+
+
+def _predict(stage: Fitted, texts: list[Words]) -> Floats:
+    ids, job = list(map(stage.vocabulary.look_up, texts)), stage.job
+    is_blend = isinstance(stage, FittedCascade)
+    with nullcontext() if is_blend else fast_precision(job.device):
+        logits = for_each_text(
+            ids,
+            stage.window,
+            job.dataset.task,
+            job.device,
+            lambda *each: stage.network(*each).logits,
+        )
+    return stage.calibration.apply(logits).numpy()
+
+
+def export_cascade(fitted: Fitted) -> Staged:
+    first = export_word_network(fitted)
+    if not isinstance(fitted, FittedCascade):
+        return first
+    second = export_transformer(fitted.second)
+    cascade = Cascade(
+        transformer=Stage(**second.fields),
+        weights=fitted.weights,
+        bias=fitted.bias,
+        reversals=fitted.reversals,
+        min_margin=fitted.min_margin,
+        max_characters=_MAX_CHARACTERS,
+    )
+    return Staged(first.fields | {"cascade": cascade}, first.files | second.files)
