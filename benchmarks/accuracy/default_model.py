@@ -5,10 +5,13 @@ Stop it at any time: it goes on where it was. Delete the results file after chan
 
 import argparse
 import re
+import resource
 import time
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
+from itertools import cycle
+from operator import eq
 from pathlib import Path
 from statistics import mean
 from typing import NamedTuple
@@ -17,22 +20,25 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.accuracy.explanations import deletion_shares
-from benchmarks.accuracy.published_splits import measure_every_row
 from benchmarks.helpers.bench import read
 from benchmarks.helpers.resumable import Results, read_results, run_missing
-from benchmarks.peers.contestants import CONTESTANTS, load_blend
+from benchmarks.peers.contestants import CONTESTANTS, load_fenlei
 from fenlei import Classifier
-from fenlei.evaluation.metrics import measure
+from fenlei.evaluation.metrics import measure, measure_results
 from fenlei.inference.cores import usable_cores
 from fenlei.tables.labelled import Labelled, LabelSet
+from fenlei_training.embeddings.pretrained.defaults import find_language
 
 HERE = Path(__file__).parent
 PEER_SETS = ("trec", "sst2", "banking77", "csl_titles")
-# The table's columns: who trains, and on which rows.
+# The tables' columns: who trains, and on which rows.
 COLUMNS = [
-    *((name, "all") for name in ("svm", "blend", "none")),
-    *((name, rows) for rows in ("1000", "10-a-label") for name in ("svm", "blend")),
+    *((name, "all") for name in ("svm", "blend", "cascade")),
+    *((name, rows) for rows in ("1000", "10-a-label") for name in ("svm", "cascade")),
 ]
+# What else is recorded of the default model.
+EXTRAS = ("sent_on", "calibration_error", "contribution", "weight", "negation")
+COSTS = ("seconds", "peak_megabytes", "megabytes")
 
 
 class Run(NamedTuple):
@@ -64,22 +70,39 @@ def execute(run: Run, data: Path, cache: Path) -> dict[str, float]:
     started = time.process_time()
     contestant.train(train, folder)
     found = {"seconds": round(time.process_time() - started)}
-    if contestant.load is not load_blend:
+    if contestant.load is not load_fenlei:
         predicted = [(label,) for label in contestant.load(folder)(test.texts)]
         return found | {"accuracy": measure(test.label_sets, predicted).accuracy}
+    found["peak_megabytes"] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
     model = Classifier.load(folder, "cpu", threads=1)
-    figures = measure_every_row(model, test)
+    found["megabytes"] = round(sum(map(len, model.files.values())) / 1e6)
+    results = model.classify(test.texts, top_k=1)
+    figures = measure_results(test.label_sets, results)
     found |= {"accuracy": figures.accuracy, "calibration_error": figures.calibration_error}
-    if run == Run("blend", run.data):
-        found |= deletion_shares(model, test.texts[:: max(1, len(test.texts) // 400)], 100)
+    found["sent_on"] = mean(getattr(each, "stage", None) == "transformer" for each in results) * 1.0
+    if run.rows == "all":
+        found |= deletion_shares(model, test.texts[:: max(1, len(test.texts) // 400)], 40)
+        found |= negation(model, run.data)
         if (data / run.data / "out_of_scope.tsv.gz").exists():
-            others = read(data, run.data, "out_of_scope").texts
-            scores = [result.score for result in model.classify(test.texts + others)]
-            found["auroc"] = roc_auc_score([1] * len(test.texts) + [0] * len(others), scores)
+            others = model.classify(read(data, run.data, "out_of_scope").texts)
+            scores = [each.score for each in results + others]
+            found["auroc"] = roc_auc_score([1] * len(results) + [0] * len(others), scores)
     return found
 
 
-def table_lines(sets: list[str], results: Results) -> Iterator[str]:
+def negation(model: Classifier, data: str) -> dict[str, float]:
+    """Measure the model-labelled pairs of opposite sentences, if the data set has some."""
+    rows = (
+        line.split("\t") for line in (HERE / "negation_pairs.tsv").read_text("utf-8").splitlines()
+    )
+    texts = [text for name, *pair in rows if name == data for text in pair]
+    right = map(eq, (each.label for each in model.classify(texts)), cycle(["positive", "negative"]))
+    return {"negation": sum(right) / len(texts)} if texts else {}
+
+
+def table_lines(sets: dict[str, str], results: Results) -> Iterator[str]:
+    """`sets` gives each data set's language."""
+
     def figure(name: str, data: str, rows: str = "all", what: str = "accuracy") -> float | None:
         return results.get(Run(name, data, rows).key, {}).get(what)
 
@@ -87,29 +110,23 @@ def table_lines(sets: list[str], results: Results) -> Iterator[str]:
         shown = (f"{100 * each:.1f}" if isinstance(each, float) else each for each in cells)
         return f"| {' | '.join('' if each is None else str(each) for each in shown)} |"
 
-    def average(values: list[float | None]) -> float | None:
-        return None if None in values else mean(values)
+    def fewer_errors(name: str, rows: str, language: str) -> float | None:
+        """Compare the sums of the error rates, over the sets that have been run."""
+        own = (data for data in sets if sets[data] == language)
+        pairs = [(figure(name, data, rows), figure("svm", data, rows)) for data in own]
+        errors = [(1 - ours, 1 - svm) for ours, svm in pairs if None not in (ours, svm)]
+        ours, svm = map(sum, zip((0, 0), *errors, strict=True))
+        return 1 - ours / svm if svm and name != "svm" else None
 
-    def fewer_errors(name: str, data: str, rows: str) -> float | None:
-        ours, svm = figure(name, data, rows), figure("svm", data, rows)
-        return None if name == "svm" or None in (ours, svm) else (ours - svm) / max(1 - svm, 1e-9)
-
-    extras = ("calibration_error", "contribution", "weight")
-    yield line("data", *map(", ".join, COLUMNS), *extras, "seconds")
-    yield "|---" * (2 + len(COLUMNS) + len(extras)) + "|"
+    yield line("data", *map(", ".join, COLUMNS), *EXTRAS, *COSTS)
+    yield "|---" * (1 + len(COLUMNS) + len(EXTRAS) + len(COSTS)) + "|"
     for data in sets:
         accuracies = (figure(name, data, rows) for name, rows in COLUMNS)
-        yield line(
-            data, *accuracies, *(figure("blend", data, what=w) for w in (*extras, "seconds"))
-        )
-    yield line(
-        "fewer errors; mean",
-        *(average([fewer_errors(name, data, rows) for data in sets]) for name, rows in COLUMNS),
-        *(average([figure("blend", data, what=what) for data in sets]) for what in extras),
-        None,
-    )
+        yield line(data, *accuracies, *(figure("cascade", data, what=w) for w in EXTRAS + COSTS))
+    for language in sorted(set(sets.values())):
+        yield line(f"fewer errors, {language}", *(fewer_errors(*c, language) for c in COLUMNS))
     for data in sets:
-        if auroc := figure("blend", data, what="auroc"):
+        if auroc := figure("cascade", data, what="auroc"):
             yield f"\nAUROC for the out-of-scope rows of {data}: {auroc:.3f}"
 
 
@@ -131,14 +148,17 @@ def main() -> None:
     found = sorted(path.parent.name for path in arguments.data.glob("*/train.tsv.gz"))
     sets = [name for name in found if name not in arguments.skip]
     runs = [Run(name, data, rows) for name, rows in COLUMNS for data in sets]
-    runs += [Run(name, data) for name in CONTESTANTS for data in PEER_SETS if data in sets]
-    jobs = {
+    peer_sets = [data for data in (*PEER_SETS, "waimai") if data in sets]
+    runs += [Run(name, data) for name in CONTESTANTS for data in peer_sets]
+    jobs = {  # In the order of the patterns.
         run.key: partial(execute, run, arguments.data, arguments.cache)
+        for part in arguments.only
         for run in runs
-        if any(re.search(part, run.key) for part in arguments.only)
+        if re.search(part, run.key)
     }
     run_missing(jobs, arguments.results, arguments.workers)
-    print(*table_lines(sets, read_results(arguments.results)), sep="\n")
+    languages = {name: find_language(read(arguments.data, name, "test").texts) for name in sets}
+    print(*table_lines(languages, read_results(arguments.results)), sep="\n")
 
 
 if __name__ == "__main__":

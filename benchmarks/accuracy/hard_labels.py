@@ -26,7 +26,7 @@ RARE_SHARE, NOISE_SHARE = 0.02, 0.05
 
 def default_model(train: Labelled, test: Labelled, seed: int) -> Figures:
     with TemporaryDirectory() as scratch:
-        plan = Plan("blend", choose_settings("blend"), seed=seed, threads=1)
+        plan = Plan("cascade", choose_settings("cascade"), seed=seed, threads=1)
         train_model(plan, Path(scratch), train)
         return measure_every_row(Classifier.load(scratch, "cpu", threads=1), test)
 

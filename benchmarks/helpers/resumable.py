@@ -24,7 +24,7 @@ def _on_one_thread(job: Callable[[], dict[str, Any]]) -> dict[str, Any]:
 
 def run_missing(jobs: Mapping[str, Callable[[], dict[str, Any]]], path: Path, workers: int) -> None:
     done = read_results(path)
-    with ProcessPoolExecutor(workers, get_context("spawn")) as pool:
+    with ProcessPoolExecutor(workers, get_context("spawn"), max_tasks_per_child=1) as pool:
         started = {
             pool.submit(_on_one_thread, job): key for key, job in jobs.items() if key not in done
         }

@@ -16,9 +16,15 @@ from benchmarks.peers.usual_recipe import cut
 from fenlei import Classifier
 from fenlei.tables.labelled import Labelled
 from fenlei_training.analysis.baseline import Baseline
+from fenlei_training.architectures.transformer.fine_tuning import fast_precision
 from fenlei_training.config import choose_settings
 from fenlei_training.data.batches import plan_batches
-from fenlei_training.embeddings.pretrained.fetching import ENGLISH, default_encoder, fetch_encoder
+from fenlei_training.embeddings.pretrained.defaults import (
+    ENGLISH,
+    default_encoder,
+    default_for_fine_tuning,
+)
+from fenlei_training.embeddings.pretrained.fetching import fetch_encoder
 from fenlei_training.pipeline import Plan, train_model
 
 Classify = Callable[[list[str]], list[str | None]]
@@ -37,14 +43,18 @@ def is_english(rows: Labelled) -> bool:
     return default_encoder(rows.texts) == ENGLISH
 
 
-def train_blend(rows: Labelled, folder: Path, **changes: str) -> None:
-    plan = Plan("blend", choose_settings("blend", **changes), threads=1)
+def train_fenlei(rows: Labelled, folder: Path, architecture: str, **changes: str) -> None:
+    plan = Plan(architecture, choose_settings(architecture, **changes), threads=1)
     train_model(plan, folder, rows, overwrite=True)
 
 
-def load_blend(folder: Path) -> Classify:
+def load_fenlei(folder: Path) -> Classify:
     model = Classifier.load(folder, "cpu", threads=1)
     return lambda texts: [result.label for result in model.classify(texts, top_k=1)]
+
+
+def fenlei(architecture: str, **changes: str) -> Contestant:
+    return Contestant(partial(train_fenlei, architecture=architecture, **changes), load_fenlei)
 
 
 def train_svm(rows: Labelled, folder: Path) -> None:
@@ -123,12 +133,12 @@ def load_model2vec(folder: Path) -> Classify:
     return lambda texts: list(map(str, model.predict(texts)))
 
 
-def train_minilm(rows: Labelled, folder: Path, epochs: int = 3) -> None:
-    """The encoder that fenlei takes, fine-tuned under a linear layer on its mean state."""
+def train_encoder(rows: Labelled, folder: Path, epochs: int = 3) -> None:
+    """The cascade's encoder, fine-tuned by transformers under a linear layer on its mean state."""
     import transformers
 
     torch.manual_seed(0)
-    source = fetch_encoder(default_encoder(rows.texts)).folder
+    source = fetch_encoder(default_for_fine_tuning(rows.texts, "normal")).folder
     tokenizer = transformers.AutoTokenizer.from_pretrained(source)
     encoder = transformers.AutoModel.from_pretrained(source).train()
     # Most of the weights are in this table, and few of its rows would be touched.
@@ -144,13 +154,15 @@ def train_minilm(rows: Labelled, folder: Path, epochs: int = 3) -> None:
     optimizer = torch.optim.AdamW(groups, fused=True)
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, len(steps) // 10, len(steps))
     for batch in steps:
-        logits = head(_mean_state(tokenizer, encoder, [rows.texts[row] for row in batch]))
+        with fast_precision(torch.device("cpu")):
+            state = _mean_state(tokenizer, encoder, [rows.texts[row] for row in batch])
+        logits = head(state.float())
         truth = torch.tensor([labels.index(*rows.label_sets[row]) for row in batch])
         torch.nn.functional.cross_entropy(logits, truth).backward()
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
-    torch.save((tokenizer, encoder.eval(), head, labels), folder / "minilm.pickle")
+    torch.save((tokenizer, encoder.eval(), head, labels), folder / "encoder.pickle")
 
 
 def _mean_state(tokenizer: Callable, encoder: Callable, texts: list[str]) -> torch.Tensor:
@@ -159,8 +171,8 @@ def _mean_state(tokenizer: Callable, encoder: Callable, texts: list[str]) -> tor
     return (encoder(**batch).last_hidden_state * mask).sum(1) / mask.sum(1)
 
 
-def load_minilm(folder: Path) -> Classify:
-    tokenizer, encoder, head, labels = torch.load(folder / "minilm.pickle", weights_only=False)
+def load_encoder(folder: Path) -> Classify:
+    tokenizer, encoder, head, labels = torch.load(folder / "encoder.pickle", weights_only=False)
 
     @torch.inference_mode()
     def classify(texts: list[str]) -> list[str | None]:
@@ -176,12 +188,12 @@ def load_minilm(folder: Path) -> Classify:
 
 
 CONTESTANTS = {
-    "blend": Contestant(train_blend, load_blend),
-    "none": Contestant(partial(train_blend, pretrained="none"), load_blend),
-    "fast": Contestant(partial(train_blend, effort="fast"), load_blend),
-    "best": Contestant(partial(train_blend, effort="best"), load_blend),
+    "cascade": fenlei("cascade"),
+    "best": fenlei("cascade", effort="best"),
+    "blend": fenlei("blend"),
+    "none": fenlei("blend", pretrained="none"),
     "svm": Contestant(train_svm, load_svm),
     "fasttext": Contestant(train_fasttext, load_fasttext),
     "model2vec": Contestant(train_model2vec, load_model2vec),
-    "minilm": Contestant(train_minilm, load_minilm),
+    "encoder": Contestant(train_encoder, load_encoder),
 }

@@ -177,12 +177,13 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="shortens overload and soak")
     parser.add_argument("--source", default=Path(__file__).parents[2], help="the checkout to serve")
     parser.add_argument("--cache", type=Path, default=Path(__file__).parents[1] / ".cache")
+    parser.add_argument("--model", default=DEMO_FOLDER / "papers-zh", help="the default model")
     arguments = parser.parse_args()
     cores = sorted(os.sched_getaffinity(0))
     bench = Bench(arguments.data, arguments.cache, "cpu", 1, cores)
     with TemporaryDirectory() as scratch:
         root = Path(scratch)
-        shutil.copytree(DEMO_FOLDER / "papers-zh", root / "fast")
+        shutil.copytree(arguments.model, root / "fast")
         shutil.copytree(bench.twins("at-doucnn", "default")[0], root / "slow")
         for name in arguments.only:
             os.sched_setaffinity(0, cores[:1])

@@ -55,6 +55,17 @@ groups:
         annotations:
           summary: "Texts for {{ $labels.model }} have more unknown words than before."
 
+      - alert: FenleiEscalating
+        expr: |
+          sum by (model) (rate(fenlei_escalated_total[1h]))
+            / sum by (model) (rate(fenlei_score_count[1h]))
+          > 0.15 + sum by (model) (rate(fenlei_escalated_total[1d] offset 1h))
+            / sum by (model) (rate(fenlei_score_count[1d] offset 1h))
+          and sum by (model) (increase(fenlei_score_count[1h])) > 200
+        for: 15m
+        annotations:
+          summary: "{{ $labels.model }} sends more texts to its transformer, so each one costs more."
+
       - alert: FenleiLowScores
         expr: |
           sum by (model) (rate(fenlei_score_sum[1h])) / sum by (model) (rate(fenlei_score_count[1h]))
