@@ -16,6 +16,7 @@ from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import Labelled, take_labelled
 from fenlei.tables.table import Table, as_cell
 from fenlei_training.config import choose_settings
+from fenlei_training.data.dataset import Resources
 from fenlei_training.pipeline import Plan, train_model
 
 
@@ -29,6 +30,7 @@ def train(
     recipe: str = "default",
     dev: tuple[Iterable[str], Iterable[Any]] | None = None,
     recall: Mapping[str, float] | None = None,
+    teacher: Classifier | str | os.PathLike[str] | None = None,
     label_separator: str | None = None,
     single_label: bool = False,
     seed: int = 0,
@@ -42,7 +44,10 @@ def train(
     model lasts as long as the classifier, which has `save`.
     """
     chosen = choose_settings(arch, recipe, **settings)
-    plan = Plan(arch, chosen, seed=seed, device=device, threads=threads, recalls=recall or {})
+    resources = Resources(
+        teacher=Path(teacher) if isinstance(teacher, str | os.PathLike) else teacher
+    )
+    plan = Plan(arch, chosen, resources, seed, device, threads, recall or {})
     if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
         raise TypeError("dev must be a pair: (texts, labels)")
     columns = Columns(separator=label_separator, is_single=single_label)

@@ -24,8 +24,10 @@ from fenlei.saving import reserve_destination, write_model
 from fenlei.tables.labelled import Labelled
 from fenlei_training.architectures import ARCHITECTURES
 from fenlei_training.data.dataset import Resources, prepare_dataset
+from fenlei_training.data.splitting import Example
 from fenlei_training.export.staging import make_model
 from fenlei_training.fitting.devices import choose_device, explaining_out_of_memory
+from fenlei_training.fitting.distillation import make_teacher, open_teacher, validate_on_unseen
 from fenlei_training.fitting.job import Fitted, Job
 from fenlei_training.fitting.thresholds import check_recalls, set_thresholds
 from fenlei_training.settings import TextSettings
@@ -108,7 +110,12 @@ def _train(
     started = time.perf_counter()
     device = choose_device(plan.device)
     torch.set_num_threads(plan.threads or min(usable_cores(), 8))
-    dataset = prepare_dataset(data, dev, plan.resources, plan.settings)
+    dataset, teacher = prepare_dataset(data, dev, plan.resources, plan.settings), None
+    if plan.resources.teacher is not None:
+        model = open_teacher(plan.resources.teacher, data, plan.device, plan.threads)
+        dataset = validate_on_unseen(dataset, model, is_held_out=not dev)
+        teacher = make_teacher(model, dataset, plan.resources.corpus, plan.seed)
+        dev = dev and _rows_of(dev, dataset.validation)
     logger.info(
         f"Training {plan.architecture} on device {device}, with {len(dataset.labels):,} labels, "
         f"{len(dataset.train):,} training rows and {len(dataset.validation):,} validation rows"
@@ -125,6 +132,7 @@ def _train(
         plan.seed,
         device,
         not needs_validation,
+        teacher,
     )
     architecture = ARCHITECTURES[plan.architecture]
     fitted = architecture.fit(architecture.network, job)
@@ -135,11 +143,13 @@ def _train(
     model, figures = Classifier.load(scratch, "cpu", plan.threads), {}
     if fitted.trained_on_validation:
         figures["estimate"] = _estimate(fitted, Decider(manifest))
-    elif dev := dev or _held_out(fitted):
+    elif dev := dev or _rows_of(data, fitted.job.dataset.validation):
         figures["dev"] = evaluate(model, dev.texts, dev.label_sets)
     if test:
         figures["test"] = evaluate(model, test.texts, test.label_sets)
     manifest.training |= {"seconds": round(time.perf_counter() - started, 1), "recalls": costs}
+    if teacher:
+        manifest.training["teacher"] = teacher.name
     if model.has_transformer:
         manifest.training["texts_per_second"] = _measure_speed(model, (dev or data).texts)
     for split, each in figures.items():
@@ -161,9 +171,9 @@ def _measure_speed(model: Classifier, texts: list[str]) -> int:
     return round(count / (time.perf_counter() - started))
 
 
-def _held_out(fitted: Fitted) -> Labelled | None:
-    data, held = fitted.job.dataset.source, {row.text for row in fitted.job.dataset.validation}
-    return data.take([at for at, text in enumerate(data.texts) if text in held]) if held else None
+def _rows_of(data: Labelled, examples: list[Example]) -> Labelled | None:
+    kept = {row.text for row in examples}
+    return data.take([at for at, text in enumerate(data.texts) if text in kept]) if kept else None
 
 
 def _estimate(fitted: Fitted, decider: Decider) -> Figures:

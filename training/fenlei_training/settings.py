@@ -58,6 +58,7 @@ class Settings(TextSettings):
     min_chinese_count: PositiveInt = 3
 
     # Word vectors
+    pretrained: Annotated[str, Field(min_length=1)] = "none"
     vector_method: VectorMethod = "skip-gram"
     vector_width: PositiveInt = 128
     vector_epochs: PositiveInt | None = None

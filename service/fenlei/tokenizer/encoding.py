@@ -16,6 +16,8 @@ _has_astral = re.compile("[\U00010000-\U0010ffff]").search
 class Lookup(Protocol):
     """A vocabulary of words or of subwords. One word may have any number of ids."""
 
+    words: list[str]
+
     def __len__(self) -> int: ...
 
     def look_up(self, words: Iterable[str]) -> list[int]: ...

@@ -123,8 +123,8 @@ def test_a_corpus_teaches_words_by_their_company(tmp_path, method):
 
 def test_two_tables_come_from_two_methods():
     settings = choose_settings("at-doucnn")
-    assert choose_sources([], settings) == ["skip-gram", "cbow"]
-    assert choose_sources(["cbow"], settings) == ["cbow", "skip-gram"]
-    assert choose_sources(["random"], settings) == ["random", "random"]
+    assert choose_sources([], settings, False) == ["skip-gram", "cbow"]
+    assert choose_sources(["cbow"], settings, False) == ["cbow", "skip-gram"]
+    assert choose_sources(["random"], settings, False) == ["random", "random"]
     with pytest.raises(SettingError, match="at most 2"):
-        choose_sources(["a", "b", "c"], settings)
+        choose_sources(["a", "b", "c"], settings, False)

@@ -87,7 +87,7 @@ def _doubts(
     """Yield each row's doubt and, if its labels are likely wrong, the suggested labels."""
     names = rows.label_names
     position = {label: at for at, label in enumerate(names)}
-    labels = [tuple(position[label] for label in own) for own in rows.label_sets]
+    labels: list[Positions] = [tuple(position[label] for label in own) for own in rows.label_sets]
     scores, is_judged = _out_of_fold(words, keys, labels, len(names), rows.is_multi)
     for own, row, judged in zip(labels, scores, is_judged, strict=True):
         if rows.is_multi:

@@ -69,8 +69,7 @@ def compare(
     given = {name: v for name, v in {"pretrained": pretrained, "effort": effort}.items() if v}
     plans, quick = [], [name for name, each in ARCHITECTURES.items() if not each.is_slow]
     for name in dict.fromkeys(arch or quick):
-        # These options are for the architectures that have an encoder.
-        own = given if "pretrained" in find_architecture(name).settings.model_fields else {}
+        own = {k: v for k, v in given.items() if k in find_architecture(name).settings.model_fields}
         settings = choose_settings(name, **changes | own)
         plans.append(Plan(name, settings, seed=seed, device=device, threads=threads))
     split = (

@@ -56,7 +56,13 @@ def train(
     ] = None,
     corpus: Annotated[
         list[Path] | None,
-        typer.Option(metavar="FILE", help="More texts to learn word vectors from. Repeatable."),
+        typer.Option(metavar="FILE", help="Unlabelled texts for vectors or a teacher. Repeatable."),
+    ] = None,
+    teacher: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="MODEL", help="A model with the same labels, to distil into this one."
+        ),
     ] = None,
     max_words: Annotated[
         int | None, typer.Option(help="The most words that the model knows.")
@@ -108,7 +114,7 @@ def train(
         "effort": effort,
     }
     changes |= {name: value for name, value in given.items() if value is not None}
-    resources = Resources(vectors or (), corpus or (), user_dict, stop_words)
+    resources = Resources(vectors or (), corpus or (), user_dict, stop_words, teacher)
     plan = Plan(
         arch,
         choose_settings(arch, recipe, **changes),

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from fenlei.bundle import TokenizerSettings
+from fenlei.classifier import Classifier
 from fenlei.errors import DataError, SettingError, listed, quoted
 from fenlei.tables.labelled import Labelled, report_skipped
 from fenlei.tokenizer import Tokenizer
@@ -29,6 +30,7 @@ class Resources:
     corpus: Sequence[Path] = ()
     user_dict: Path | None = None
     stop_words: Path | None = None
+    teacher: Path | Classifier | None = None
 
 
 @dataclass(frozen=True)

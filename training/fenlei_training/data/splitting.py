@@ -23,14 +23,20 @@ def count_labels(examples: Iterable[Example]) -> Counter[str]:
     return Counter(label for example in examples for label in example.labels)
 
 
-def _falls_in_dev(example: Example) -> bool:
+def hold_out(
+    examples: list[Example], eligible: list[bool] | None = None
+) -> tuple[list[Example], list[Example]]:
+    """Return the training and validation rows. At least half of each label's rows are training.
+
+    Only the `eligible` rows are held out, if they are given.
+    """
+    eligible = eligible or [True] * len(examples)
+    limit = _DEV_SHARE * 2**32 * len(examples) / max(1, sum(eligible))
     # Hashing the normalized text keeps duplicates together, and the split stable as a file grows.
-    return fingerprint(example.words) < _DEV_SHARE * 2**32
-
-
-def hold_out(examples: list[Example]) -> tuple[list[Example], list[Example]]:
-    """Return the training and validation rows. At least half of each label's rows are training."""
-    in_dev = list(map(_falls_in_dev, examples))
+    in_dev = [
+        may and fingerprint(example.words) < limit
+        for example, may in zip(examples, eligible, strict=True)
+    ]
     totals = count_labels(examples)
     held = count_labels(compress(examples, in_dev))
     scarce = {label for label in held if 2 * held[label] > totals[label]}

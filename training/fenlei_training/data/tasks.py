@@ -1,6 +1,6 @@
 """The loss, scores and class weights of single-label and multi-label classification."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import chain
 
 import torch
@@ -10,7 +10,9 @@ from torch.nn import functional
 from fenlei.bundle import TaskName
 
 # The indices of a row's labels.
-Positions = tuple[int, ...]
+Positions = Collection[int]
+# A teacher's scores, by the label's index.
+SoftLabel = dict[int, float]
 
 # A label is rare if the largest has this many times its rows. The second ratio is for a majority.
 _RARE_RATIO, _RARE_RATIO_TO_MAJORITY = 25, 5
@@ -34,10 +36,11 @@ class Task:
         self.tuned = is_rare
 
     def targets(self, rows: Sequence[Positions]) -> Tensor:
-        """Return a matrix [rows, labels] that is 1 where a row has the label."""
+        """Return a matrix [rows, labels] that is 1 where a row has the label, or its soft label."""
         targets = torch.zeros(len(rows), self.label_count)
         owners = [at for at, row in enumerate(rows) for _ in row]
-        targets[owners, list(chain.from_iterable(rows))] = 1
+        scores = [row[each] if isinstance(row, dict) else 1.0 for row in rows for each in row]
+        targets[owners, list(chain.from_iterable(rows))] = torch.tensor(scores)
         return targets
 
     def join(self, of_windows: Tensor, owners: Tensor, how: str = "mean") -> Tensor:

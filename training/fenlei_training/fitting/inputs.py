@@ -5,18 +5,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from fenlei.errors import DataError, SettingError, quoted
+from fenlei.errors import SettingError, quoted
 from fenlei.inference.engine import Floats
-from fenlei.tables.columns import Columns
-from fenlei.tables.files import read_lines
-from fenlei.tables.labelled import join_text
-from fenlei.tables.reading import open_table
 from fenlei.tokenizer.vocabulary import RESERVED, Vocabulary, is_bucket, is_piece
 from fenlei_training.data.batches import Encoded
+from fenlei_training.data.corpus import read_corpus
 from fenlei_training.data.dataset import share_words
 from fenlei_training.data.privacy import protect_vocabulary
 from fenlei_training.data.vocabulary import build_vocabulary, count_words
+from fenlei_training.embeddings.pretrained.defaults import default_encoder
 from fenlei_training.embeddings.pretrained.encoder import Encoder
+from fenlei_training.embeddings.pretrained.fetching import EncoderFiles, fetch_encoder
 from fenlei_training.embeddings.pretrained.words import common_words, word_vectors
 from fenlei_training.embeddings.vectors import Source, build_tables, choose_sources
 from fenlei_training.embeddings.vectors.files import read_vectors
@@ -36,14 +35,16 @@ class Inputs:
     validation: Encoded
     # Each label's name as a row, if there is an encoder to know what names mean.
     names: Encoded
+    # The rows that a teacher has labelled, if there is one.
+    taught: Encoded
+    encoder: EncoderFiles | None
 
 
-def prepare_inputs(job: Job[Settings], encoder: Encoder | None = None) -> Inputs:
-    dataset, settings = job.dataset, job.settings
+def prepare_inputs(job: Job[Settings]) -> Inputs:
+    dataset, settings, encoder = job.dataset, job.settings, _find_encoder(job)
     sources = _choose_sources(job, has_encoder=encoder is not None)
     name_rows = dataset.label_names if encoder else []
-    columns = dataset.source.text_columns
-    texts = (text for path in job.resources.corpus for text in _read_corpus(path, columns))
+    texts = read_corpus(job.resources.corpus, dataset.source.text_columns)
     corpus = list(share_words(map(dataset.tokenizer.words, texts)))
     counts = count_words(row.words for row in dataset.train + name_rows)
     files = {
@@ -69,7 +70,6 @@ def prepare_inputs(job: Job[Settings], encoder: Encoder | None = None) -> Inputs
     if encoder:
         words = [w for w in vocabulary.words[len(RESERVED) :] if not (is_piece(w) or is_bucket(w))]
         given["encoder"] = word_vectors(encoder, common, words, settings.vector_width)
-        sources = ["encoder", *sources]
     train = dataset.encode(dataset.train, vocabulary)
     unlabelled = train.texts + list(map(vocabulary.look_up, corpus))
     return Inputs(
@@ -79,32 +79,27 @@ def prepare_inputs(job: Job[Settings], encoder: Encoder | None = None) -> Inputs
         train,
         dataset.encode(dataset.validation, vocabulary),
         dataset.encode(name_rows, vocabulary),
+        job.teacher.encode(vocabulary) if job.teacher else Encoded([], []),
+        encoder.files if encoder else None,
     )
+
+
+def _find_encoder(job: Job[Settings]) -> Encoder | None:
+    name = job.settings.pretrained
+    if name == "auto":
+        name = default_encoder(job.dataset.source.texts)
+    return None if name == "none" else Encoder(fetch_encoder(name), job.device)
 
 
 def _choose_sources(job: Job[Settings], has_encoder: bool) -> list[Source]:
     given, learned = list(job.resources.vectors), {"skip-gram", "cbow"}
-    if has_encoder and job.resources.corpus and learned.isdisjoint(given):
+    is_only_for_vectors = job.resources.corpus and not job.teacher
+    if has_encoder and is_only_for_vectors and learned.isdisjoint(given):
         given.append("skip-gram")
-    sources = choose_sources(given, job.settings) if given or not has_encoder else []
-    if job.resources.corpus and learned.isdisjoint(sources):
+    sources = choose_sources(given, job.settings, has_encoder)
+    if is_only_for_vectors and learned.isdisjoint(sources):
         raise SettingError(
-            "--corpus is for learning vectors. Add --vectors skip-gram, or leave it out."
+            "--corpus is for learning vectors, or for a teacher to label. Add --vectors "
+            "skip-gram or --teacher, or leave it out."
         )
     return sources
-
-
-def _read_corpus(path: Path, text_columns: list[str]) -> list[str]:
-    """A table's texts, or any other file's lines."""
-    if {".csv", ".tsv", ".xlsx", ".xls", ".jsonl", ".parquet"}.intersection(
-        suffix.lower() for suffix in path.suffixes
-    ):
-        columns = Columns(remembered_text=text_columns)
-        with open_table(path, columns) as table:
-            text_at = columns.find_text(table.header, table.where)
-            texts = [join_text(cells, text_at) for _, cells in table.rows]
-    else:
-        texts = read_lines(path)
-    if not any(map(str.strip, texts)):
-        raise DataError(f"{quoted(path)} has no text. Write one on each line.")
-    return texts

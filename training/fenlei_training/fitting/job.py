@@ -10,6 +10,7 @@ from fenlei.tokenizer.encoding import Lookup
 from fenlei_training.data.dataset import Dataset, Resources
 from fenlei_training.embeddings.pretrained.fetching import EncoderFiles
 from fenlei_training.fitting.calibration import Calibration
+from fenlei_training.fitting.distillation import Teacher
 from fenlei_training.layers.network import Network
 from fenlei_training.settings import TextSettings
 
@@ -26,6 +27,7 @@ class Job(Generic[SettingsT]):
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     # False if the saved model is to be measured on the validation rows.
     may_train_on_validation: bool = False
+    teacher: Teacher | None = None
 
 
 @dataclass

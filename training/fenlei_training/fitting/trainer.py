@@ -35,6 +35,8 @@ _SMALLEST_GAIN = 0.0005
 _AVERAGES_AN_EPOCH = 32
 # When the validation rows are trained on, each has this many training rows beside it.
 _OLD_ROWS_A_NEW_ONE = 2
+# Each epoch reads a new sample of the rows that a teacher labelled.
+_TAUGHT_ROWS_A_TRUE_ONE = 3
 
 
 def fit_network(kind: type[Network], job: Job[Settings]) -> Fitted:
@@ -66,6 +68,8 @@ class Trainer:
         inputs, window = self._inputs, self._settings.window
         fitted = Fitted(self._job, self._averaged, inputs.vocabulary, window)
         fitted.notes |= {"vectors": inputs.vector_names, "epochs": [], "best_epoch": 0}
+        if inputs.encoder:
+            fitted.note_encoder(inputs.encoder)
         most_epochs, lowest = self._settings.epochs or 1, math.inf
         with progress_bar(f"Training {self._job.architecture}", most_epochs) as advance:
             for number in range(1, most_epochs + 1):
@@ -123,7 +127,9 @@ class Trainer:
         return accuracy, self.calibrator.brier_score(logits)
 
     def _run_epoch(self, train: Encoded, advance: Callable[[float], None]) -> float:
-        settings = self._settings
+        settings, taught = self._settings, self._inputs.taught
+        count = min(len(taught.texts), _TAUGHT_ROWS_A_TRUE_ONE * len(train.texts))
+        train = train.joined(taught.take(self._shuffler.sample(range(len(taught.texts)), count)))
         plan: list[list[int]] = []
         while len(plan) < _FEWEST_STEPS:
             plan += plan_batches(

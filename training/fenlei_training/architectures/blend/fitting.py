@@ -14,9 +14,6 @@ from fenlei_training.architectures.blend.wide.layer import Wide
 from fenlei_training.architectures.blend.wide.linear import USUAL_SVM_C, Linear, Linears
 from fenlei_training.data.batches import Encoded, split_all
 from fenlei_training.data.tasks import MultiLabel
-from fenlei_training.embeddings.pretrained.defaults import default_encoder
-from fenlei_training.embeddings.pretrained.encoder import Encoder
-from fenlei_training.embeddings.pretrained.fetching import fetch_encoder
 from fenlei_training.fitting.calibration import Calibrator
 from fenlei_training.fitting.inputs import Inputs, prepare_inputs
 from fenlei_training.fitting.job import Fitted, Job
@@ -42,8 +39,7 @@ def fit_blend(kind: type[Network], job: Job[BlendSettings]) -> Fitted:
     resumes = job.may_train_on_validation and settings.train_on_held_out
     settings = settings.model_copy(update={"train_on_held_out": resumes})
     job = replace(job, settings=settings, may_train_on_validation=resumes)
-    encoder = _find_encoder(job)
-    inputs = prepare_inputs(job, encoder)
+    inputs = prepare_inputs(job)
     # A copy, since the network goes on to change its own.
     vectors = inputs.tables[0].weight.detach().cpu().numpy().copy()
     trainer = Trainer(kind, job, inputs)
@@ -65,18 +61,9 @@ def fit_blend(kind: type[Network], job: Job[BlendSettings]) -> Fitted:
             wide = _WideParts(fitted, inputs, train.joined(validation), vectors)
             wide.add_svm(cost)
     fitted.notes["shares"] = {name: shares[name] for name in ("network", *wide.parts)}
-    if encoder:
-        fitted.note_encoder(encoder.files)
     assert isinstance(fitted.network, Blend)
     _join(fitted.network, wide, shares, settings)
     return fitted
-
-
-def _find_encoder(job: Job[BlendSettings]) -> Encoder | None:
-    name = job.settings.pretrained
-    if name == "auto":
-        name = default_encoder(job.dataset.source.texts)
-    return None if name == "none" else Encoder(fetch_encoder(name), job.device)
 
 
 class _WideParts:

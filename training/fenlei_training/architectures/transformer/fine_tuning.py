@@ -43,12 +43,20 @@ def fast_precision(device: torch.device) -> AbstractContextManager[object]:
 
 
 def fine_tune(
-    network: Transformer, rows: Encoded, task: Task, settings: FineTuning, seed: int
+    network: Transformer,
+    rows: Encoded,
+    task: Task,
+    settings: FineTuning,
+    seed: int,
+    taught: Encoded | None = None,
 ) -> int:
     """Train the head alone, then the upper layers with it. Return the number of tokens read."""
     shuffler, device = random.Random(seed), network.head.weight.device
     longest = settings.window * (_WINDOWS_FOR_SEVERAL_LABELS if isinstance(task, MultiLabel) else 1)
     _start_head(network, _crop(rows, longest, shuffler), task, settings.window, shuffler)
+    if taught:  # The budget is small, so at most half of it goes to a teacher's rows.
+        count = min(len(taught.texts), len(rows.texts))
+        rows = rows.joined(taught.take(shuffler.sample(range(len(taught.texts)), count)))
     batches = list(_plan(rows, longest, settings, shuffler))
     optimizer = optim.AdamW(_parameter_groups(network, settings), weight_decay=0.01, fused=True)
     steps, warmup = len(batches), math.ceil(_WARMUP_SHARE * len(batches))

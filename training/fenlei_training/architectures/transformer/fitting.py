@@ -43,10 +43,11 @@ def find_encoder(name: str, effort: str, texts: list[str]) -> EncoderFiles:
 
 
 def fit_transformer(_: type[Network], job: Job[TransformerSettings]) -> Fitted:
-    if job.resources.vectors or job.resources.corpus or job.settings.pretrained == "none":
+    has_unused_corpus = job.resources.corpus and not job.teacher
+    if job.resources.vectors or has_unused_corpus or job.settings.pretrained == "none":
         raise SettingError(
-            "A transformer is its encoder, so it takes no --vectors, --corpus or --pretrained "
-            "none. Leave those out, or choose another --arch."
+            "A transformer is its encoder, so it takes no --vectors or --pretrained none, and "
+            "--corpus only with --teacher. Leave those out, or choose another --arch."
         )
     files = find_encoder(job.settings.pretrained, job.settings.effort, job.dataset.source.texts)
     if files.model_type not in LAYOUTS:
@@ -81,7 +82,8 @@ def train_transformer(fitted: Fitted) -> Fitted:
     job, dataset, network = fitted.job, fitted.job.dataset, fitted.network
     assert isinstance(network, Transformer)
     train = dataset.encode(dataset.train + dataset.label_names, fitted.vocabulary)
-    fitted.notes["tokens"] = fine_tune(network, train, dataset.task, job.settings, job.seed)
+    taught = job.teacher.encode(fitted.vocabulary) if job.teacher else None
+    fitted.notes["tokens"] = fine_tune(network, train, dataset.task, job.settings, job.seed, taught)
     for layer in network.modules():
         if isinstance(layer, Dense):
             layer.quantize()

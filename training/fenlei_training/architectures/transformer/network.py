@@ -27,16 +27,20 @@ class Packing(NamedTuple):
     bias: Tensor  # [batch, 1 or heads, 1 or length, length]: added to the attention scores
     mask: Tensor  # [batch, length, 1]
 
+    def rows(self, packed: Tensor) -> Tensor:
+        """[tokens, width] to [batch, length, width]."""
+        rows: Tensor = functional.embedding(self.to_rows, packed)
+        return rows
+
     def heads(self, packed: Tensor, count: int, width: int) -> Tensor:
         """[tokens, count * width] to [batch, count, length, width]."""
         if torch.onnx.is_in_onnx_export():  # This form needs no arithmetic on shapes.
             return packed.reshape(-1, count, width)[self.to_rows].transpose(1, 2)
-        rows = functional.embedding(self.to_rows, packed)
-        return rows.unflatten(2, (count, width)).transpose(1, 2)
+        return torch.unflatten(self.rows(packed), 2, (count, width)).transpose(1, 2)
 
     def mean(self, packed: Tensor) -> Tensor:
         """[tokens, width] to [batch, width]."""
-        return (functional.embedding(self.to_rows, packed) * self.mask).sum(1) / self.mask.sum(1)
+        return (self.rows(packed) * self.mask).sum(1) / self.mask.sum(1)
 
     def pack(self, heads: Tensor, width: int) -> Tensor:
         """[batch, heads, length, part] to [tokens, width]."""
@@ -154,7 +158,8 @@ class Transformer(Network):
         states, packing = self.embeddings(ids, lengths)
         for layer in self.layers:
             states = layer(states, packing).states
-        return packing.mean(states)
+        mean: Tensor = packing.mean(states)
+        return mean
 
     def forward(self, ids: Tensor, lengths: Tensor) -> Output:
         embedded, packing = self.embeddings(ids, lengths)
@@ -172,6 +177,6 @@ class Transformer(Network):
             for output in reversed(outputs):
                 gradient = output.pull_back(gradient)
             parts = (gradient * embedded).sum(1, keepdim=True)
-            return functional.embedding(packing.to_rows, parts)[:, 1:-1]
+            return packing.rows(parts)[:, 1:-1]
 
         return Output(logits, as_weights(received[:, 1:-1], token_mask(ids)), attribute)

@@ -24,13 +24,17 @@ _MISSING_SPREAD = 0.2
 _RANDOM_SPREAD = 0.1
 
 
-def choose_sources(given: Sequence[str], settings: Settings) -> list[Source]:
+def choose_sources(given: Sequence[str], settings: Settings, has_encoder: bool) -> list[Source]:
     """Return one source for each table, or several to concatenate if there is only one table."""
     sources: list[Source] = [
         each if each in get_args(VectorMethod) else Path(each) for each in given
     ]
+    sources[:0] = ["encoder"] * has_encoder
     if 1 < settings.table_count < len(sources):
-        raise SettingError(f"This architecture takes at most {settings.table_count} --vectors.")
+        raise SettingError(
+            f"This architecture takes at most {settings.table_count} --vectors, "
+            "and --pretrained counts as one."
+        )
     while len(sources) < settings.table_count:
         method = settings.vector_method if sources != ["random"] else "random"
         if method != "random" and method in sources:
