@@ -33,11 +33,14 @@ from fenlei_training.architectures.transformer.settings import FineTuning, Trans
 from fenlei_training.data.dataset import Dataset
 from fenlei_training.data.perturbing import Words, perturb
 from fenlei_training.data.splitting import Example
+from fenlei_training.data.tasks import SoftLabel
 from fenlei_training.export.staging import Staged, export_word_network
 from fenlei_training.fitting.calibration import Calibrator
+from fenlei_training.fitting.distillation import Teacher
 from fenlei_training.fitting.job import Fitted, Job
 from fenlei_training.fitting.predicting import for_each_text
 from fenlei_training.layers.network import Network
+from fenlei_training.settings import LARGE_SET
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +56,8 @@ _USUAL_WEIGHTS = (0.5, 0.6)
 # With too few rows to validate on, what the encoder knows counts for more than what was counted.
 _WEIGHTS_FOR_FEW_ROWS = (0.3, 0.85)
 _SMALLEST_BRIER_GAIN = 0.002
+# Blend is taught if the transformer's accuracy is this far ahead, on copies with this many tokens.
+_LEAST_LEAD, _TAUGHT_TOKENS = 0.02, 120_000
 
 
 class CascadeSettings(BlendSettings):
@@ -94,16 +99,53 @@ def fit_cascade(_: type[Network], job: Job[CascadeSettings]) -> Fitted:
         follow_dev_shares=settings.follow_dev_shares,
     )
     second = prepare_transformer(replace(apart, settings=own), files)
-    first = fit_blend(Blend, apart)
-    first.network.to(job.device)
-    cascade = FittedCascade(
-        **vars(first), second=train_transformer(second), bias=[0] * len(dataset.labels)
-    )
-    cascade.notes |= {"transformer": second.notes, "sent_on": 1.0}
-    if dataset.validation and not _validate(cascade, job.seed):
+    cascade = _assemble(fit_blend(Blend, apart), train_transformer(second))
+    if cascade is None:
         logger.warning("The transformer adds nothing on the validation rows: saving blend alone")
         return _fit_blend_alone(job)
-    return cascade
+    return _distil(cascade, apart) if _may_gain_from_distilling(cascade) else cascade
+
+
+def _assemble(first: Fitted, second: Fitted) -> FittedCascade | None:
+    """Join the stages, unless the transformer adds nothing."""
+    dataset = first.job.dataset
+    first.network.to(first.job.device)
+    cascade = FittedCascade(**vars(first), second=second, bias=[0] * len(dataset.labels))
+    cascade.notes |= {"transformer": second.notes, "sent_on": 1.0}
+    return cascade if not dataset.validation or _validate(cascade, first.job.seed) else None
+
+
+def _may_gain_from_distilling(cascade: FittedCascade) -> bool:
+    """A second training of blend must be quick, and have much to learn from the transformer."""
+    if cascade.job.teacher or cascade.min_margin is None:
+        return False
+    accuracy = cascade.notes["stage_accuracy"]
+    tokens = sum(len(row.words) for row in cascade.job.dataset.train)
+    return bool(tokens <= LARGE_SET and accuracy["transformer"] - accuracy["blend"] >= _LEAST_LEAD)
+
+
+def _distil(cascade: FittedCascade, job: Job[Any]) -> FittedCascade:
+    """Train blend again as the cascade's student, and keep it if it sends fewer texts on."""
+    logger.info("Distilling the transformer into blend")
+    dataset = job.dataset
+
+    def label(texts: list[str]) -> list[SoftLabel]:
+        words = list(map(dataset.tokenizer.words, texts))
+        known = [all(each.vocabulary.look_up(own) for each in stages) for own in words]
+        words = list(compress(words, known))
+        _, logits = cascade.run_both(words, *(_predict(each, words) for each in stages))
+        scores = iter(dataset.task.scores(torch.from_numpy(logits)).tolist())
+        return [dict(enumerate(next(scores))) if is_known else {} for is_known in known]
+
+    stages = (cascade, cascade.second)
+    teacher = Teacher(
+        "cascade", label, dataset, [], _TAUGHT_TOKENS, cascade.vocabulary.words, job.seed
+    )
+    taught = _assemble(fit_blend(Blend, replace(job, teacher=teacher)), cascade.second)
+    if taught is None or taught.notes["sent_on"] >= cascade.notes["sent_on"]:
+        return cascade
+    taught.notes["sent_on_before_distilling"] = cascade.notes["sent_on"]
+    return taught
 
 
 def _fit_blend_alone(job: Job[CascadeSettings]) -> Fitted:
