@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
 from fenlei.errors import quoted
-from fenlei.http import routes
+from fenlei.http import pages, routes
 from fenlei.http.errors import INTERNAL, error_response
 from fenlei.http.middleware import OPEN_PATHS, CorsMiddleware, RequestMiddleware
 from fenlei.http.texts import TextRoutes
@@ -49,7 +49,7 @@ def create_app(
     routes.describe_text_routes(api)
     routes.add_model_routes(api, registry)
     routes.add_probes(api, registry, is_stopping)
-    routes.add_playground(api)
+    pages.add_playground(api)
     if key:
         _describe_key(api)
     app = RequestMiddleware(

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Response
@@ -15,11 +14,6 @@ from fenlei.serving.errors import Code, RequestError
 from fenlei.serving.registry import Registry
 
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
-_PLAYGROUND = Path(__file__).parent / "playground"
-_PAGE_HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
-    "x-content-type-options": "nosniff",
-}
 
 
 def _error_replies(*codes: Code) -> dict[int | str, dict[str, Any]]:
@@ -106,17 +100,3 @@ def add_probes(api: FastAPI, registry: Registry, is_stopping: Callable[[], bool]
             raise RequestError("unavailable", "No model is loaded. Put one in the models' folder.")
         await health()
         return schemas.StatusReply(status="ready")
-
-
-def add_playground(api: FastAPI) -> None:
-    _add_file(api, "/", "index.html", "text/html")
-    _add_file(api, "/playground.js", "playground.js", "text/javascript")
-    _add_file(api, "/playground.css", "playground.css", "text/css")
-
-
-def _add_file(api: FastAPI, path: str, name: str, kind: str) -> None:
-    content = (_PLAYGROUND / name).read_bytes()
-
-    @api.get(path, include_in_schema=False)
-    async def file() -> Response:
-        return Response(content, headers=_PAGE_HEADERS, media_type=kind)

@@ -11,7 +11,8 @@ from fenlei.errors import SettingError, quoted
 from fenlei.evaluation.metrics import labels_of, measure_unseen
 from fenlei.evaluation.report.charts import calibration_chart, training_charts
 from fenlei.evaluation.report.matrix import confusion_matrix
-from fenlei.evaluation.report.words import strongest_words, worst_mistakes
+from fenlei.evaluation.report.mistakes import worst_mistakes
+from fenlei.evaluation.report.words import strongest_words
 from fenlei.results import Result
 from fenlei.tables.labelled import Labelled
 from fenlei.tables.writing import check_output

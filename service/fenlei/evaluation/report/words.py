@@ -1,28 +1,13 @@
-"""Finds the words behind each label, and behind the worst mistakes."""
+"""Finds the words behind each label."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass
 
 from fenlei.classifier import Classifier
-from fenlei.evaluation.metrics import are_right, labels_of
-from fenlei.results import Result, Token
-from fenlei.tables.labelled import Labelled, LabelSet
+from fenlei.tables.labelled import Labelled
 
 _WORDS_PER_LABEL, _TEXTS_PER_LABEL, _CHARACTERS_PER_TEXT = 8, 200, 2000
 # This is added to each word's count, so that one strong use does not outrank many weaker ones.
 _SMOOTHING = 5
-_MAX_MISTAKES, _EXCERPT_CHARACTERS = 30, 500
-
-
-@dataclass
-class Mistake:
-    line: int
-    # Each word comes with its contribution, scaled to -1..1. The text between words has None.
-    excerpt: list[tuple[str, float | None]]
-    labels: LabelSet
-    predicted: LabelSet
-    score: float
 
 
 def strongest_words(model: Classifier, rows: Labelled) -> dict[str, list[str]]:
@@ -43,32 +28,3 @@ def strongest_words(model: Classifier, rows: Labelled) -> dict[str, list[str]]:
         means = {word: sums[word] / (uses[word] + _SMOOTHING) for word in sums if sums[word] > 0}
         strongest[label] = sorted(means, key=means.__getitem__, reverse=True)[:_WORDS_PER_LABEL]
     return strongest
-
-
-def worst_mistakes(model: Classifier, rows: Labelled, results: list[Result]) -> list[Mistake]:
-    """Wrong labels come before missing ones, and then the highest scores come first."""
-    truth, predicted = rows.label_sets, list(map(labels_of, results))
-    wrong = [at for at, right in enumerate(are_right(truth, predicted)) if not right]
-    wrong.sort(key=lambda at: (results[at].label in (None, *truth[at]), -results[at].score))
-    mistakes = []
-    for at in wrong[:_MAX_MISTAKES]:
-        wrong_label = next((label for label in predicted[at] if label not in truth[at]), None)
-        (result,) = model.attention([rows.texts[at]], explain=wrong_label)
-        excerpt = list(_excerpt(rows.texts[at], result.tokens))
-        mistakes.append(Mistake(rows.lines[at], excerpt, truth[at], predicted[at], result.score))
-    return mistakes
-
-
-def _excerpt(text: str, tokens: list[Token]) -> Iterator[tuple[str, float | None]]:
-    """Split the text at its words. A long text is cut to the part around its strongest word."""
-    centre = max(tokens, key=lambda token: token.contribution).start if tokens else 0
-    first = max(0, min(centre - _EXCERPT_CHARACTERS // 2, len(text) - _EXCERPT_CHARACTERS))
-    position, last = first, first + _EXCERPT_CHARACTERS
-    strongest = max((abs(token.contribution) for token in tokens), default=0) or 1
-    yield "… " * (first > 0), None
-    for token in tokens:
-        if first <= token.start and token.end <= last:
-            yield text[position : token.start], None
-            yield token.text, token.contribution / strongest
-            position = token.end
-    yield text[position:last] + " …" * (last < len(text)), None
