@@ -51,12 +51,13 @@ def print_figures(figures: "Figures") -> None:
     if figures.unanswered and not figures.is_multi:
         print(f"{figures.unanswered:,} rows got no label, and count as wrong.")
     print(figures.calibration_summary())
+    right = "best label right" if figures.is_multi else "right"
     levels = (
         (f"{each.min_score:.2f}", _percent(each.answered), _percent(each.right))
         for each in figures.by_min_score
     )
     print()
-    print_table(("min_score", "answered", "right"), levels)
+    print_table(("min_score", "answered", right), levels)
     labels = (
         (*map(_percent, (each.precision, each.recall, each.f1)), f"{each.rows:,}", _shown(label))
         for label, each in figures.per_label.items()

@@ -26,11 +26,17 @@ _MOST_CONFUSIONS = 10
 
 @dataclass
 class Coverage:
-    """The share of the texts that reach `min_score`, and the share of those that are right."""
+    """The share of the texts that reach `min_score`, and the share of those that are right.
+
+    In a multi-label task, a text is right here if its best label is one of its true labels.
+    """
 
     min_score: float
     answered: float
     right: float | None
+    answered_rows: int
+    right_rows: int
+    right_interval: tuple[float, float] | None
 
 
 @dataclass
@@ -92,9 +98,9 @@ class Figures:
         """Say what the figures mean for new texts."""
         if self.is_training_accuracy:
             return "Expect lower figures on new texts. Measure on rows that the model has not seen."
-        return "With 95% confidence, {:.1%} to {:.1%} of such rows are right.".format(
-            *self.accuracy_interval
-        )
+        low, high = self.accuracy_interval
+        right = "have all labels right" if self.is_multi else "are right"
+        return f"With 95% confidence, {low:.1%} to {high:.1%} of such rows {right}."
 
     def calibration_summary(self) -> str:
         return (
@@ -192,7 +198,10 @@ def measure_results(truth: Sequence[LabelSet], results: Sequence[Result]) -> Fig
     for least in _MIN_SCORES:
         kept = right[scores >= least]
         share = float(kept.mean()) if len(kept) else None
-        figures.by_min_score.append(Coverage(least, len(kept) / len(truth), share))
+        interval = None if share is None else share_interval(share, len(kept))
+        figures.by_min_score.append(
+            Coverage(least, len(kept) / len(truth), share, len(kept), int(kept.sum()), interval)
+        )
     return figures
 
 
