@@ -4,7 +4,7 @@ import logging
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
@@ -34,6 +34,8 @@ class Labelled:
     label_column: str
     is_multi: bool = False
     separator: str | None = None
+    # What was logged about the file when it was read, for the report to repeat.
+    warnings: list[str] = field(default_factory=list)
 
     @property
     def label_names(self) -> list[str]:
@@ -127,9 +129,11 @@ def take_labelled(table: Table, columns: Columns) -> Labelled:
         f"Read {len(data.texts):,} rows from {where}: text from {listed(data.text_columns)}, "
         f"label{'s' * data.is_multi} from {listed(label_columns)}"
     )
-    report_skipped(unlabelled, "no label")
-    report_skipped(repeated_headers, "the header again")
-    _report_lookalikes(sorted({*names, *columns.known_labels}))
+    data.warnings = [
+        *report_skipped(unlabelled, "no label"),
+        *report_skipped(repeated_headers, "the header again"),
+        *_report_lookalikes(sorted({*names, *columns.known_labels})),
+    ]
     return data
 
 
@@ -145,20 +149,20 @@ def _refuse_predictions(header: list[str], label_at: int, rows: list[Row], where
         )
 
 
-def report_skipped(lines: list[int], reason: str) -> None:
-    if lines:
-        first = ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
-        logger.warning("Skipped %d row(s) with %s, at line %s", len(lines), reason, first)
+def _warn(warnings: list[str]) -> list[str]:
+    for warning in warnings:
+        logger.warning("%s", warning)
+    return warnings
 
 
-def _report_lookalikes(labels: list[str]) -> None:
+def report_skipped(lines: list[int], reason: str) -> list[str]:
+    first = ", ".join(map(str, lines[:5])) + (", ..." if len(lines) > 5 else "")
+    return _warn([f"Skipped {len(lines)} row(s) with {reason}, at line {first}"] if lines else [])
+
+
+def _report_lookalikes(labels: list[str]) -> list[str]:
     spellings = defaultdict(list)
     for label in labels:
         spellings[re.sub(r"^(-?\d+)\.0+$", r"\1", normalize(label)[0])].append(label)
-    for group in spellings.values():
-        if len(group) > 1:
-            logger.warning(
-                "Labels %s differ only in case, width, script or a trailing .0, and count as "
-                "different labels",
-                listed(group),
-            )
+    how = "differ only in case, width, script or a trailing .0, and count as different labels"
+    return _warn([f"Labels {listed(each)} {how}" for each in spellings.values() if len(each) > 1])
