@@ -36,3 +36,58 @@ def type_into(browser, element_id, text):
         "const box = document.getElementById(arguments[0]); box.focus(); box.select()", element_id
     )
     browser.execute_cdp_cmd("Input.insertText", {"text": text})
+
+
+@contextmanager
+def emulating(browser, width=1100, medium="screen", scheme="light"):
+    size = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+    features = [{"name": "prefers-color-scheme", "value": scheme}]
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", size)
+    browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": medium, "features": features})
+    try:
+        yield
+    finally:
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"media": "", "features": []})
+        browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+def left_edges(browser, selector, *words):
+    """Where each word is drawn, in the first element that matches and holds them all."""
+    script = """
+        const [selector, words] = arguments;
+        const holder = [...document.querySelectorAll(selector)]
+          .find((each) => words.every((word) => each.textContent.includes(word)));
+        return words.map((word) => {
+          const nodes = document.createTreeWalker(holder, NodeFilter.SHOW_TEXT);
+          let at = holder.textContent.indexOf(word);
+          while (at >= nodes.nextNode().length) at -= nodes.currentNode.length;
+          const letter = new Range();
+          letter.setStart(nodes.currentNode, at);
+          letter.setEnd(nodes.currentNode, at + 1);
+          return letter.getBoundingClientRect().left;
+        });
+    """
+    return browser.execute_script(script, selector, words)
+
+
+def lowest_contrast(browser):
+    """The lowest contrast ratio, as WCAG defines it, between any shown text and its background."""
+    script = """
+        const parse = (colour) => colour.match(/[\\d.]+/g).map(Number);
+        const behind = (element) => {
+          if (!element) return [255, 255, 255];
+          const own = parse(getComputedStyle(element).backgroundColor), alpha = own[3] ?? 1;
+          return behind(element.parentElement).map((c, at) => alpha * own[at] + (1 - alpha) * c);
+        };
+        const linear = (c) => (c <= 10 ? c / 3294.6 : ((c / 255 + 0.055) / 1.055) ** 2.4);
+        const light = ([r, g, b]) => 0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b);
+        const hasText = (each) =>
+          [...each.childNodes].some((node) => node.nodeType === 3 && node.data.trim());
+        const shown = [...document.querySelectorAll("body *")]
+          .filter((each) => each.offsetWidth && hasText(each));
+        return Math.min(...shown.map((each) => {
+          const pair = [parse(getComputedStyle(each).color), behind(each)].map(light);
+          return (Math.max(...pair) + 0.05) / (Math.min(...pair) + 0.05);
+        }));
+    """
+    return browser.execute_script(script)
