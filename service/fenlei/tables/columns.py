@@ -110,14 +110,30 @@ class Columns:
     def find_labels(self, header: Sequence[str], where: str, text_at: list[int]) -> list[int]:
         if named := self.named_labels:
             return list(dict.fromkeys(_find_named(name, header, where, "label") for name in named))
-        plain = list(map(_plain, header))
-        predictions = [
-            at
-            for at, name in enumerate(plain)
-            if (prefixed := re.fullmatch("(.+)labels?", name))
-            and (f"{prefixed[1]}score" in plain or name.startswith("predicted"))
-        ]
-        return _find_unnamed(header, where, "label", self._remembered_labels, text_at + predictions)
+        taken = text_at + _predictions(header)
+        return _find_unnamed(header, where, "label", self._remembered_labels, taken)
+
+    def find_text_and_any_labels(
+        self, header: Sequence[str], where: str
+    ) -> tuple[list[int], list[int]]:
+        """Return the positions of the text and the labels, in a table that may have no labels."""
+        if self.named_labels and not any(_matches(name, header) for name in self.named_labels):
+            return replace(self, label=None).find_text(header, where), []
+        text_at = self.find_text(header, where)
+        taken = text_at + _predictions(header)
+        others = [name for at, name in enumerate(header) if at not in taken]
+        has_labels = self.named_labels or self.has_label_column(others)
+        return text_at, self.find_labels(header, where, text_at) if has_labels else []
+
+
+def _predictions(header: Sequence[str]) -> list[int]:
+    plain = list(map(_plain, header))
+    return [
+        at
+        for at, name in enumerate(plain)
+        if (prefixed := re.fullmatch("(.+)labels?", name))
+        and (f"{prefixed[1]}score" in plain or name.startswith("predicted"))
+    ]
 
 
 def score_beside(header: Sequence[str], label_at: int) -> int | None:
@@ -152,10 +168,14 @@ def _find_unnamed(
     return found
 
 
-def _find_named(name: str, header: Sequence[str], where: str, role: str) -> int:
+def _matches(name: str, header: Sequence[str]) -> list[int]:
     found = [at for at, each in enumerate(header) if each == name]
     found = found or [at for at, each in enumerate(header) if _plain(each) == _plain(name)]
-    found = found or [at for at in range(len(header)) if str(at + 1) == name]
+    return found or [at for at in range(len(header)) if str(at + 1) == name]
+
+
+def _find_named(name: str, header: Sequence[str], where: str, role: str) -> int:
+    found = _matches(name, header)
     if len(found) > 1:
         raise DataError(
             f"{where} has {len(found)} columns named {quoted(name)}. "

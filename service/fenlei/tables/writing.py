@@ -16,7 +16,7 @@ from typing import BinaryIO
 from fenlei.atomic import write_atomically
 from fenlei.errors import DataError, quoted
 from fenlei.tables.excel.copying import copy_with_columns, is_xlsx
-from fenlei.tables.excel.writing import write_workbook
+from fenlei.tables.excel.writing import Choices, write_workbook
 from fenlei.tables.files import STANDARD_INPUT
 from fenlei.tables.table import Cells, ErrorCell, Row, Table, value_of
 
@@ -71,7 +71,9 @@ def _open_output(path: Path) -> Iterator[BinaryIO]:
         ) from error
 
 
-def write_table(path: Path | None, header: Cells, rows: Iterable[Cells]) -> None:
+def write_table(
+    path: Path | None, header: Cells, rows: Iterable[Cells], choices: Choices | None = None
+) -> None:
     """Write in the format that the name ends in, or CSV to standard output."""
     if path is None:
         _write_delimited("utf-8", ",", sys.stdout.buffer, header, rows)
@@ -79,7 +81,7 @@ def write_table(path: Path | None, header: Cells, rows: Iterable[Cells]) -> None
     with _open_output(path) as file:
         match path.suffix.lower():
             case ".xlsx":
-                write_workbook(file, header, rows)
+                write_workbook(file, header, rows, choices)
             case ".jsonl":
                 _write_json(file, header, rows)
             case suffix:  # Without the byte-order mark, Excel would use the local code page.
@@ -114,6 +116,11 @@ def _as_text(cells: Cells) -> Cells:
     """An apostrophe keeps a spreadsheet from running a cell as a formula."""
     shown = (cell.value if isinstance(cell, ErrorCell) else cell for cell in cells)
     return [f"'{cell}" if isinstance(cell, str) and _is_formula(cell) else cell for cell in shown]
+
+
+def without_formula_guard(cell: str) -> str:
+    """Undo `_as_text`, for a cell that fenlei wrote."""
+    return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
 
 
 def _write_json(file: BinaryIO, header: Cells, rows: Iterable[Cells]) -> None:

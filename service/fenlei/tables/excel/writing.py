@@ -3,11 +3,11 @@
 import datetime
 import re
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from html import escape
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 from fenlei.errors import DataError
 from fenlei.tables.table import Cells, ErrorCell, value_of
@@ -31,6 +31,7 @@ _RELATED = f"{_SCHEMAS}/officeDocument/2006/relationships"
 _TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml"
 WORKBOOK_TYPE = f"{_TYPE}.sheet.main+xml"
 _SHEET = "xl/worksheets/sheet1.xml"
+_CHOICES = "worksheets/sheet2.xml"
 _PARTS = {
     "[Content_Types].xml": f"""<Types xmlns="{_SCHEMAS}/package/2006/content-types">
 <Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>
@@ -61,18 +62,65 @@ _SHEET_START = f"""<worksheet {_MAIN}><sheetViews><sheetView workbookViewId="0">
 </sheetView></sheetViews><sheetData>"""
 
 
-def write_workbook(file: BinaryIO, header: Cells, rows: Iterable[Cells]) -> None:
+class Choices(NamedTuple):
+    """A drop-down list for the cells of one column, counted from 0."""
+
+    column: int
+    values: Sequence[str]
+
+
+def write_workbook(
+    file: BinaryIO, header: Cells, rows: Iterable[Cells], choices: Choices | None = None
+) -> None:
     with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in _PARTS.items():
+        for name, content in (_PARTS | (_parts_for(choices) if choices else {})).items():
             archive.writestr(name, content)
         with archive.open(_SHEET, "w") as sheet:
             sheet.write(_SHEET_START.encode())
             written = 0
             for line, cells in enumerate(chain([header], rows), 1):
-                written += sheet.write(b'<row r="%d">%b</row>' % (line, cells_xml(line, 0, cells)))
+                written += sheet.write(_row_xml(line, cells))
                 if written > zipfile.ZIP64_LIMIT * 0.9:
                     raise DataError("The sheet would be over 1.8 GB. Write .csv or .jsonl.")
-            sheet.write(b"</sheetData></worksheet>")
+            drop_down = _drop_down_xml(choices) if choices else ""
+            sheet.write(f"</sheetData>{drop_down}</worksheet>".encode())
+
+
+def _parts_for(choices: Choices) -> dict[str, str]:
+    """Put the values in a hidden sheet. A list in the rule itself could hold no comma."""
+    rows = b"".join(_row_xml(line, [each]) for line, each in enumerate(choices.values, 1))
+    added = {
+        "[Content_Types].xml": (
+            "</Types>",
+            f'<Override PartName="/xl/{_CHOICES}" ContentType="{_TYPE}.worksheet+xml"/>',
+        ),
+        "xl/_rels/workbook.xml.rels": (
+            "</Relationships>",
+            f'<Relationship Id="rId3" Type="{_RELATED}/worksheet" Target="{_CHOICES}"/>',
+        ),
+        "xl/workbook.xml": (
+            "</sheets>",
+            '<sheet name="choices" sheetId="2" state="hidden" r:id="rId3"/>',
+        ),
+    }
+    parts = {name: _PARTS[name].replace(end, new + end) for name, (end, new) in added.items()}
+    sheet = f"<worksheet {_MAIN}><sheetData>{rows.decode()}</sheetData></worksheet>"
+    return parts | {f"xl/{_CHOICES}": sheet}
+
+
+def _drop_down_xml(choices: Choices) -> str:
+    """Excel warns of another value and allows it, since it may be a new label or several."""
+    column = column_letters(choices.column)
+    return (
+        '<dataValidations count="1"><dataValidation type="list" errorStyle="warning" '
+        f'allowBlank="1" showErrorMessage="1" sqref="{column}2:{column}{_MOST_ROWS}">'
+        f"<formula1>choices!$A$1:$A${len(choices.values)}</formula1>"
+        "</dataValidation></dataValidations>"
+    )
+
+
+def _row_xml(line: int, cells: Cells) -> bytes:
+    return b'<row r="%d">%b</row>' % (line, cells_xml(line, 0, cells))
 
 
 def cells_xml(line: int, start: int, cells: Cells, prefix: str = "", text_style: int = 0) -> bytes:
