@@ -118,6 +118,8 @@ class Manifest(Stage):
     method: Method
     labels: list[str] = Field(min_length=2)
     thresholds: dict[str, Annotated[float, Field(ge=0, le=1)]] = {}
+    # The share of each of these labels' rows that training was asked to find.
+    recalls: dict[str, Annotated[float, Field(gt=0, lt=1)]] = {}
     text_columns: list[str]
     label_column: str
     label_separator: str | None = None
@@ -141,6 +143,17 @@ class Manifest(Stage):
     def files(self) -> set[str]:
         second = self.cascade.transformer.files if self.cascade else ()
         return {*super().files, *second, self.fingerprints}
+
+    @property
+    def recall_targets(self) -> dict[str, float | None]:
+        """Format 1 has no shares, only a sentence of its training notes for each such label."""
+        notes = self.training.get("recalls", ())
+        return {
+            label: self.recalls.get(label)
+            for label in self.thresholds
+            if label in self.recalls
+            or any(note.startswith(f"A text gets {quoted(label)} from") for note in notes)
+        }
 
     @property
     def version(self) -> str:

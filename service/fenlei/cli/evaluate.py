@@ -2,9 +2,10 @@
 
 import json
 import logging
+import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_DROPPED_TOO_FAR = 3  # Errors already exit with status 1 or 2.
+_GATE_FAILED = 3  # Errors already exit with status 1 or 2.
 
 
 @reads_labelled_table
@@ -37,7 +38,10 @@ def evaluate(
     max_drop: Annotated[
         float | None,
         typer.Option(
-            min=0, max=100, metavar="POINTS", help="Exit with 3 if MODEL trails OLD by more."
+            min=0,
+            max=100,
+            metavar="POINTS",
+            help="Exit with 3 if MODEL trails OLD by more, or loses a label's recall.",
         ),
     ] = None,
     *,
@@ -48,6 +52,7 @@ def evaluate(
     """Measure a model on labelled texts."""
     from fenlei import Classifier
     from fenlei.evaluation.comparison import compare_models
+    from fenlei.evaluation.gate import find_failures
     from fenlei.evaluation.metrics import classify_labelled, measure_unseen
     from fenlei.evaluation.report import check_report, write_report
     from fenlei.evaluation.thresholds import measure_cutoffs
@@ -87,6 +92,16 @@ def evaluate(
             printing.print_figures(figures)
         if label is not None:
             printing.print_cutoffs(label, cutoffs)
-    if comparison and max_drop is not None and not comparison.drop <= max_drop + 1e-9:
-        logger.error("The drop of %.2f points exceeds --max-drop %g", comparison.drop, max_drop)
-        raise typer.Exit(_DROPPED_TOO_FAR)
+    if (
+        comparison
+        and max_drop is not None
+        and (failures := find_failures(comparison, figures.rows, max_drop))
+    ):
+        fail_gate(failures)
+
+
+def fail_gate(reasons: list[str]) -> NoReturn:
+    sys.stdout.flush()  # In a log of both streams, the verdict comes after the figures.
+    for reason in reasons:
+        logger.error("%s", reason)
+    raise typer.Exit(_GATE_FAILED)

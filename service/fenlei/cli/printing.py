@@ -101,6 +101,18 @@ def print_comparison(comparison: "Comparison", rows: int) -> None:
         measures.append((_NAMES[name], old, new, change, f"{low} to {high}"))
     print()
     print_table(("", "old", "new", "points", "95% interval"), measures, [""])
+    if comparison.recalls:
+        title = "label with a recall target"
+        recalls = (
+            (
+                *(_percent(share if each.rows else None) for share in (each.old, each.new)),
+                *(f"{count:,}" for count in (each.rows, each.lost, each.gained)),
+                _shown(each.label),
+            )
+            for each in comparison.recalls
+        )
+        print()
+        print_table(("old recall", "new recall", "rows", "lost", "gained", title), recalls, [title])
     if comparison.worse_labels:
         title = f"labels that got worse: {len(comparison.worse_labels)}"
         labels = (
@@ -116,4 +128,5 @@ def print_comparison(comparison: "Comparison", rows: int) -> None:
         print(f"\n{count:,} rows were {what}")
         for row in examples:
             change = f"{_shown(*row.old)} -> {_shown(*row.new)}"
-            print(f"  line {row.line}: {quoted(row.text, 80)}: {change}")
+            truth = f"true: {_shown(*row.labels)}"
+            print(f"  line {row.line}: {quoted(row.text, 80)}: {change} ({truth})")

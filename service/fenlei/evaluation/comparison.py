@@ -1,5 +1,6 @@
 """Compares a new model with an old one, on the same rows."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,6 +44,20 @@ class WorseLabel:
 
 
 @dataclass
+class RecallChange:
+    """`lost` rows were found by the old model alone, and `gained` by the new one alone."""
+
+    label: str
+    rows: int
+    old: float
+    new: float
+    lost: int
+    gained: int
+    # The probability of losing this many or more if the models were equally good.
+    p_value: float
+
+
+@dataclass
 class Change:
     line: int
     text: str
@@ -56,6 +71,7 @@ class Comparison:
     left_out: int
     differences: dict[str, Difference]
     gated: list[str]  # --max-drop applies to these measures.
+    recalls: list[RecallChange]  # These are the labels with a recall target in either model.
     worse_labels: list[WorseLabel]
     broken: int
     fixed: int
@@ -84,6 +100,9 @@ def compare_models(
             changes[is_right].append(
                 Change(rows.lines[at], rows.texts[at], truth[at], before[at], after[at])
             )
+    targeted = labels_with_recall_targets(new, old)
+    # A missed row of such a label is the example that matters most.
+    changes[False].sort(key=lambda row: not (set(row.labels) - set(row.new)).intersection(targeted))
     values = {name: (getattr(was, name), getattr(now, name)) for name in _MEASURES}
     # Accuracy would hide the loss of a rare label.
     has_thresholds = bool(new.manifest.thresholds or old.manifest.thresholds)
@@ -91,12 +110,40 @@ def compare_models(
         left_out,
         {name: Difference(a, b, b - a, intervals[name]) for name, (a, b) in values.items()},
         ["micro_f1" if rows.is_multi else "accuracy", *["macro_f1"] * has_thresholds],
+        [_recall_change(label, truth, before, after) for label in targeted],
         _worse_labels(was, now),
         len(changes[False]),
         len(changes[True]),
         changes[False][:_EXAMPLES],
         changes[True][:_EXAMPLES],
     )
+
+
+def labels_with_recall_targets(new: Classifier, old: Classifier) -> list[str]:
+    return sorted({*new.manifest.recall_targets, *old.manifest.recall_targets})
+
+
+def _recall_change(
+    label: str, truth: list[LabelSet], before: list[LabelSet], after: list[LabelSet]
+) -> RecallChange:
+    own = (row for row in zip(truth, before, after, strict=True) if label in row[0])
+    found = Counter((label in old, label in new) for _, old, new in own)
+    rows, both, lost, gained = (
+        found.total(),
+        found[True, True],
+        found[True, False],
+        found[False, True],
+    )
+    old, new = ((both + alone) / max(rows, 1) for alone in (lost, gained))
+    return RecallChange(label, rows, old, new, lost, gained, sign_test(lost, gained))
+
+
+def sign_test(lost: int, gained: int) -> float:
+    """Return the one-sided p-value of McNemar's exact test, in logarithms to suit any count."""
+    changed = lost + gained
+    scale = math.lgamma(changed + 1) - changed * math.log(2)
+    logs = (scale - math.lgamma(k + 1) - math.lgamma(changed - k + 1) for k in range(gained + 1))
+    return min(1, sum(map(math.exp, logs)))
 
 
 def _worse_labels(was: Figures, now: Figures) -> list[WorseLabel]:
