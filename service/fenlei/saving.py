@@ -21,13 +21,13 @@ def check_destination(folder: Path, overwrite: bool) -> None:
     where = quoted(folder)
     existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not existing.is_dir():
-        raise ModelError(f"{quoted(existing)} is a file. Give --out a new or empty folder.")
+        raise ModelError(f"{quoted(existing)} is a file. Give a new or empty folder.")
     names = [path.name for path in folder.glob("*")]
     if holds_model(folder) and any(map(_is_model_file, names)):
         if not overwrite:
-            raise ModelError(f"{where} holds a model. Add --overwrite, or choose another --out.")
+            raise ModelError(f"{where} holds a model. Add --overwrite, or give another folder.")
     elif not all(_is_model_file(name) or name == _LOCK for name in names):
-        raise ModelError(f"{where} holds files that are not a model. Give --out a new folder.")
+        raise ModelError(f"{where} holds files that are not a model. Give a new folder.")
 
 
 @contextmanager
@@ -43,11 +43,11 @@ def reserve_destination(folder: Path, overwrite: bool) -> Iterator[None]:
         except Timeout:
             raise ModelError(
                 f"Another process is training or saving a model in {quoted(folder)}. "
-                "Wait for it to finish, or choose another --out."
+                "Wait for it to finish, or give another folder."
             ) from None
         except OSError as error:
             raise ModelError(
-                f"Cannot write in {quoted(folder)}: {error.strerror}. Choose another --out."
+                f"Cannot write in {quoted(folder)}: {error.strerror}. Check its permissions."
             ) from error
         # A waiting writer notices that the file it locked is gone, and locks a new one.
         cleanup.callback(_remove_quietly, folder / _LOCK)
@@ -57,7 +57,9 @@ def reserve_destination(folder: Path, overwrite: bool) -> Iterator[None]:
 
 def write_model(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> None:
     """Save in a reserved folder. A model there stays whole until the manifest is replaced."""
-    contents = {**files, MANIFEST: manifest.model_dump_json(indent=2).encode() + b"\n"}
+    # A copy of a format 1 model gains no later field, which its own release would refuse.
+    described = manifest.model_dump_json(indent=2, exclude_unset=manifest.format == 1)
+    contents = {**files, MANIFEST: described.encode() + b"\n"}
     try:
         for name, content in contents.items():
             with write_atomically(folder / name) as file:
@@ -65,10 +67,15 @@ def write_model(folder: Path, manifest: Manifest, files: dict[str, bytes]) -> No
     except OSError as error:
         raise ModelError(
             f"Cannot save the model in {quoted(folder)}: {error.strerror}. "
-            "Free some space or choose another --out; a model that was there is unchanged."
+            "Free some space or give another folder; a model that was there is unchanged."
         ) from error
+    remove_unused_files(folder, manifest)
+
+
+def remove_unused_files(folder: Path, manifest: Manifest) -> None:
+    """Clear a reserved folder of an earlier model's files, and of those of an unfinished save."""
     for path in folder.iterdir():
-        if _is_model_file(path.name) and path.name not in files:
+        if _is_model_file(path.name) and path.name not in manifest.files:
             _remove_quietly(path)
 
 

@@ -11,6 +11,7 @@ import typer
 
 from fenlei.cli.evaluate import evaluate
 from fenlei.cli.predict import predict
+from fenlei.cli.promote import promote, rollback
 from fenlei.cli.serve import ServeCommand, serve
 from fenlei.errors import FenleiError
 
@@ -39,7 +40,7 @@ def build_app() -> typer.Typer:
     )
     for entry in distribution("fenlei").entry_points.select(group="fenlei.commands"):
         app.command(entry.name)(entry.load())
-    for command in (evaluate, predict):
+    for command in (evaluate, predict, promote, rollback):
         app.command()(command)
     app.command(cls=ServeCommand)(serve)
     return app
