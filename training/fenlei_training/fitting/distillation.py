@@ -30,6 +30,7 @@ Labeller = Callable[[list[str]], list[SoftLabel]]
 
 # The copies have this many times the training texts' tokens, within a limit.
 _COPY_FACTOR, _MOST_COPY_TOKENS = 8, 800_000
+_SHARE_AN_EPOCH = 1 / 3
 _TOP_LABELS = 16
 _TEXTS_A_CALL = 256
 
@@ -69,6 +70,16 @@ class Teacher:
         for start in track(range(0, len(texts), _TEXTS_A_CALL), "The teacher is labelling texts"):
             labels += self.label(texts[start : start + _TEXTS_A_CALL])
         return [row for row in zip(compress(words, is_kept), labels, strict=True) if row[1]]
+
+
+def join_taught(
+    rows: Encoded, taught: Encoded, shuffler: random.Random, share: float = 1
+) -> Encoded:
+    """Add one epoch's sample of the teacher's rows, or this share of it."""
+    count = min(
+        len(taught.texts), max(len(rows.texts), int(share * _SHARE_AN_EPOCH * len(taught.texts)))
+    )
+    return rows.joined(taught.take(shuffler.sample(range(len(taught.texts)), count)))
 
 
 def open_teacher(

@@ -19,6 +19,7 @@ from fenlei.progress import progress_bar
 from fenlei_training.data.batches import Encoded, add_noise, as_inputs, plan_batches, split_all
 from fenlei_training.data.vocabulary import spell_words
 from fenlei_training.fitting.calibration import make_calibrator
+from fenlei_training.fitting.distillation import join_taught
 from fenlei_training.fitting.inputs import Inputs, prepare_inputs
 from fenlei_training.fitting.job import Fitted, Job
 from fenlei_training.fitting.optimizers import Optimizers
@@ -35,8 +36,6 @@ _SMALLEST_GAIN = 0.0005
 _AVERAGES_AN_EPOCH = 32
 # When the validation rows are trained on, each has this many training rows beside it.
 _OLD_ROWS_A_NEW_ONE = 2
-# Each epoch reads a new sample of the rows that a teacher labelled.
-_TAUGHT_ROWS_A_TRUE_ONE = 3
 
 
 def fit_network(kind: type[Network], job: Job[Settings]) -> Fitted:
@@ -47,7 +46,8 @@ def fit_network(kind: type[Network], job: Job[Settings]) -> Fitted:
 class Trainer:
     def __init__(self, kind: type[Network], job: Job[Settings], inputs: Inputs) -> None:
         self._task = job.dataset.task
-        self._settings = with_sizes(job.settings, inputs.train.texts, job.dataset.source.is_multi)
+        epoch = join_taught(inputs.train, inputs.taught, random.Random(job.seed))
+        self._settings = with_sizes(job.settings, epoch.texts, job.dataset.source.is_multi)
         self._job = replace(job, settings=self._settings)
         self._inputs = inputs
         self.train = inputs.train.joined(inputs.names)
@@ -127,9 +127,8 @@ class Trainer:
         return accuracy, self.calibrator.brier_score(logits)
 
     def _run_epoch(self, train: Encoded, advance: Callable[[float], None]) -> float:
-        settings, taught = self._settings, self._inputs.taught
-        count = min(len(taught.texts), _TAUGHT_ROWS_A_TRUE_ONE * len(train.texts))
-        train = train.joined(taught.take(self._shuffler.sample(range(len(taught.texts)), count)))
+        settings, share = self._settings, len(train.texts) / len(self.train.texts)
+        train = join_taught(train, self._inputs.taught, self._shuffler, share)
         plan: list[list[int]] = []
         while len(plan) < _FEWEST_STEPS:
             plan += plan_batches(

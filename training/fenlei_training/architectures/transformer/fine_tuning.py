@@ -18,6 +18,7 @@ from fenlei_training.architectures.transformer.network import Transformer
 from fenlei_training.architectures.transformer.settings import FineTuning
 from fenlei_training.data.batches import Encoded, as_inputs, plan_batches, split_all
 from fenlei_training.data.tasks import MultiLabel, Task
+from fenlei_training.fitting.distillation import join_taught
 from fenlei_training.fitting.predicting import for_each_text
 
 logger = logging.getLogger(__name__)
@@ -54,9 +55,7 @@ def fine_tune(
     shuffler, device = random.Random(seed), network.head.weight.device
     longest = settings.window * (_WINDOWS_FOR_SEVERAL_LABELS if isinstance(task, MultiLabel) else 1)
     _start_head(network, _crop(rows, longest, shuffler), task, settings.window, shuffler)
-    if taught:  # The budget is small, so at most half of it goes to a teacher's rows.
-        count = min(len(taught.texts), len(rows.texts))
-        rows = rows.joined(taught.take(shuffler.sample(range(len(taught.texts)), count)))
+    rows = join_taught(rows, taught, shuffler) if taught else rows
     batches = list(_plan(rows, longest, settings, shuffler))
     optimizer = optim.AdamW(_parameter_groups(network, settings), weight_decay=0.01, fused=True)
     steps, warmup = len(batches), math.ceil(_WARMUP_SHARE * len(batches))
