@@ -27,6 +27,12 @@ def predict(
     min_score: Annotated[
         float, typer.Option(min=0, max=1, help="Leave the label empty below this score.")
     ] = 0,
+    prefix: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="Call the added columns NAME_label, NAME_score and so on."
+        ),
+    ] = None,
     *,
     columns: "Columns",
     device: options.Device = "auto",
@@ -41,5 +47,6 @@ def predict(
     check_table_out(out, file, model)
     classifier = Classifier.load(model, device, threads)
     columns = columns.for_model(classifier.manifest)
-    predict_file(classifier, file, out, columns, explain, min_score, threads or usable_cores())
+    cores = threads or usable_cores()
+    predict_file(classifier, file, out, columns, explain, min_score, cores, prefix)
     logger.info("Ran on device %s", classifier.device)

@@ -1,13 +1,14 @@
 """Adds a model's label and score to every row of a table."""
 
 import logging
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
 from fenlei.classifier import Classifier
-from fenlei.errors import listed
+from fenlei.errors import SettingError, listed, quoted
 from fenlei.prediction.workers import map_in_order
 from fenlei.progress import track
 from fenlei.results import AttentionResult, MultiResult
@@ -34,6 +35,7 @@ def predict_file(
     explain: bool,
     min_score: float,
     cores: int,
+    prefix: str | None = None,
 ) -> None:
     counts: Counter[bool] = Counter()
     is_multi = model.manifest.task == "multi-label"
@@ -47,7 +49,10 @@ def predict_file(
         has_truth = columns.has_label_column(table.header) or (
             columns.no_header and len(table.header) > len(text_at)
         )
-        names = _unused_names(added, table.header, has_truth)
+        if prefix is None:
+            names = _unused_names(added, table.header, has_truth)
+        else:
+            names = _prefixed_names(added, prefix, table)
 
         def predicted() -> Iterator[tuple[Row, Cells]]:
             for rows, new in map_in_order(work, model, _in_chunks(table, text_at), cores):
@@ -68,9 +73,15 @@ def _deciding_words(result: AttentionResult) -> list[str]:
     """Return the words that contribute most to the label, strongest first."""
     sums: dict[str, float] = defaultdict(float)
     for token in result.tokens if result.label else ():
-        sums[token.text] += token.contribution
+        if _is_word(token.text):
+            sums[token.text] += token.contribution
     strongest = sorted(sums.items(), key=lambda item: -item[1])[:_DECIDING_WORDS]
     return [word for word, total in strongest if total > max(0, _MIN_SHARE * strongest[0][1])]
+
+
+def _is_word(token: str) -> bool:
+    """Letters, digits and emoji tell a reader something. Punctuation and signs such as + do not."""
+    return any(each.isalnum() or unicodedata.category(each) == "So" for each in token)
 
 
 def _in_chunks(table: Table, text_at: list[int]) -> Iterator[tuple[list[Row], list[str]]]:
@@ -110,4 +121,18 @@ def _unused_names(names: list[str], header: list[str], has_truth: bool) -> list[
     taken = {name.strip().lower() for name in header} | ({"label"} if has_truth else set())
     while taken.intersection(names):
         names = [f"predicted_{name}" for name in names]
+    return names
+
+
+def _prefixed_names(names: list[str], prefix: str, table: Table) -> list[str]:
+    """The user chose these names, and may read the columns by them, so they are never changed."""
+    if not (prefix.strip() and prefix.isprintable()):
+        raise SettingError(f"--prefix {quoted(prefix)} cannot name a column. Give it a word.")
+    names = [f"{prefix.strip()}_{name}" for name in names]
+    lowered = {name.lower() for name in names}
+    if taken := [name for name in table.header if name.strip().lower() in lowered]:
+        raise SettingError(
+            f"{table.where} already has {listed(taken)}. Give --prefix another name, or remove "
+            "the earlier columns."
+        )
     return names
