@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import logging
 import os
 import re
 import stat
@@ -19,6 +20,8 @@ from fenlei.tables.excel.copying import copy_with_columns, is_xlsx
 from fenlei.tables.excel.writing import Choices, write_workbook
 from fenlei.tables.files import STANDARD_INPUT
 from fenlei.tables.table import Cells, ErrorCell, Row, Table, value_of
+
+logger = logging.getLogger(__name__)
 
 _SUFFIXES = (".csv", ".tsv", ".xlsx", ".jsonl")
 # A number such as -1,200.50, -5% or -$3 has no name or operator, so it is a harmless formula.
@@ -92,13 +95,19 @@ def write_with_columns(
     out: Path | None, source: Path, table: Table, names: Cells, rows: Iterable[tuple[Row, Cells]]
 ) -> None:
     """Write each row of `table` with its new cells. From xlsx to xlsx, the workbook is copied."""
-    if out and out.suffix.lower() == ".xlsx" and table.sheet and is_xlsx(source):
+    is_between_workbooks = out and out.suffix.lower() == ".xlsx" and table.sheet
+    if out and table.sheet and is_between_workbooks and is_xlsx(source):
         header = [(table.header_line, names)] if table.header_line else []
         added = chain(header, ((line, new) for (line, _), new in rows))
         start = table.first_column + len(table.header)
         with _open_output(out) as file:
             copy_with_columns(source, file, table.sheet, start, added)
     else:
+        if is_between_workbooks:
+            logger.warning(
+                f"The output has only the values of {table.where}, and no other sheet, title, "
+                "format, formula, chart or macros. To keep all but macros, save it as xlsx first"
+            )
         write_table(out, [*table.header, *names], ([*cells, *new] for (_, cells), new in rows))
 
 

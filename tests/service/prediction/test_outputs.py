@@ -17,17 +17,21 @@ import psutil
 import pyarrow
 import pytest
 import xlsxwriter
+import xlwt
 from pyarrow import parquet
 from python_calamine import CalamineWorkbook
 
 from fenlei.atomic import write_atomically
+from fenlei.errors import SettingError
+from fenlei.prediction.files import _deciding_words
+from fenlei.results import AttentionResult, Token
 from fenlei.tables.columns import Columns
 from fenlei.tables.excel.copying import copy_with_columns
 from fenlei.tables.labelled import read_labelled
 from fenlei.tables.reading import open_table
 from fenlei.tables.table import as_cell
 from fenlei.tables.writing import write_table
-from tests.helpers.paths import ROOT
+from tests.helpers.paths import FORMAT_1, ROOT
 from tests.helpers.servers import FENLEI, wait_for
 
 MODEL = ROOT / "service/fenlei/demo/banking-en"
@@ -236,3 +240,50 @@ def test_error_cells_are_written_back_but_are_never_texts_or_labels(fenlei, tmp_
         write_table(tmp_path / "b.xlsx", table.header, [cells for _, cells in table.rows])
     assert cells_of(tmp_path / "b.xlsx")[2:] == [[TEXT, "#N/A"], ["#DIV/0!", ""]]
     assert read_labelled(source, Columns()).label_sets == [(LABEL,)]
+
+
+def test_two_models_label_one_sheet_under_their_prefixes(fenlei, tmp_path):
+    first, second, third = (tmp_path / f"{name}.xlsx" for name in "abc")
+    write_table(first, ["text", "label"], [[TEXT, "x"]])
+    fenlei("predict", MODEL, first, "--prefix", "topic", "--out", second)
+    fenlei("predict", FORMAT_1 / "multi-label", second, "--prefix", "=团队", "--out", third)
+    added = ["topic_label", "topic_score", "=团队_label", "=团队_score", "=团队_labels"]
+    assert cells_of(third)[0][2:] == added and cells_of(third)[1][2] == LABEL
+    assert read_labelled(third, Columns()).label_sets == [("x",)]
+    for prefix, message in [("Topic", "already has 'topic_label'"), (" ", "word"), ("a\n", "word")]:
+        with pytest.raises(SettingError, match=message):
+            fenlei("predict", MODEL, third, "--prefix", prefix)
+
+
+def test_the_deciding_words_hold_no_punctuation():
+    weights = {"!": 9, "，": 8, "…": 7, "+": 6, "＄": 5, "late": 1, "😡": 0.9, "5": 0.8, "we": 0.1}
+    tokens = [Token(text, 0, 1, 0, weight) for text, weight in weights.items()]
+    result = AttentionResult("delivery", 1, None, [], "attention", "delivery", tokens)
+    assert _deciding_words(result) == ["late", "😡", "5"]
+
+
+def test_new_columns_are_neither_hidden_nor_under_a_merged_cell(fenlei, tmp_path):
+    with xlsxwriter.Workbook(source := tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("A1:H1", "Tickets")
+        sheet.write_column("A3", ["text", TEXT])
+        sheet.merge_range("B3:C3", "note")
+        sheet.set_column("C:Z", options={"hidden": True})
+    fenlei("predict", MODEL, source, "--out", out := tmp_path / "b.xlsx")
+    assert [row[3] for row in cells_of(out)[2:]] == ["label", LABEL]
+    columns = re.findall(rb'<col min="(\d+)" max="(\d+)"([^>]*)', parts_of(out)[SHEET])
+    hidden = [(int(low), int(high), b"hidden" in rest) for low, high, rest in columns]
+    assert hidden == [(3, 3, True), (4, 5, False), (6, 26, True)]
+
+
+def test_what_cannot_be_kept_is_named(fenlei, tmp_path, caplog):
+    book = xlwt.Workbook()
+    for row, cell in enumerate(["text", TEXT]):
+        (book.get_sheet(0) if row else book.add_sheet("old")).write(row, 0, cell)
+    book.save(tmp_path / "a.xls")
+    fenlei("predict", MODEL, tmp_path / "a.xls", "--out", tmp_path / "b.xlsx")
+    assert "only the values of sheet 'old'" in caplog.text and "macros" in caplog.text
+    with xlsxwriter.Workbook(source := tmp_path / "a.xlsx") as book:
+        book.add_worksheet().add_table("A1:A2", {"header_row": False, "data": [[TEXT]] * 2})
+    fenlei("predict", MODEL, source, "--no-header", "--out", tmp_path / "b.xlsx")
+    assert "cannot take more columns" in caplog.text

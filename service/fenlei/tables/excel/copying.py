@@ -56,7 +56,10 @@ def copy_with_columns(
     ):
         part = _find_sheet(archive, sheet)
         line, cells = next(added, (0, ()))
-        columns = AddedColumns(line, _first_free_column(archive, part, line, start), cells)
+        columns = AddedColumns(line, start, cells)
+        _move_to_free_columns(archive, part, columns)
+        if any(name.startswith("_xmlsignatures/") for name in archive.namelist()):
+            logger.warning("The workbook's digital signature is not valid for the copy")
         tables = _related(archive, part, "table").values()
         for name in dict.fromkeys(archive.namelist()):
             with archive.open(name) as content, copy.open(name, "w") as target:
@@ -101,12 +104,14 @@ def _unusual() -> DataError:
     )
 
 
-def _first_free_column(archive: zipfile.ZipFile, part: str, first_line: int, start: int) -> int:
+def _move_to_free_columns(archive: zipfile.ZipFile, part: str, columns: AddedColumns) -> None:
     """The reader does not see a formula whose value is empty, and it must not be overwritten."""
-    for _, line, row in _split_rows(archive, part):
-        if row and line >= first_line and _reaches(row[3], start):
-            start = max([start, *(column + 1 for column, cell in _cells(row[3]) if cell[3])])
-    return start
+    for before, line, row in _split_rows(archive, part):
+        if not row:
+            columns.avoid_merges(before)
+        elif line >= columns.line and _reaches(row[3], columns.start):
+            filled = (column + 1 for column, cell in _cells(row[3]) if cell[3])
+            columns.start = max([columns.start, *filled])
 
 
 def _with_columns(
@@ -114,7 +119,7 @@ def _with_columns(
 ) -> Iterator[bytes]:
     pending = (columns.line, columns.cells) if columns.cells else None
     for before, line, row in _split_rows(archive, part):
-        yield before and columns.widen_ranges(before)
+        yield before and columns.widen_ranges(columns.unhide(before))
         if row and pending and pending[0] == line:
             yield _extend_row(row, line, columns.start, pending[1], line == columns.line)
             pending = next(added, None)
