@@ -10,7 +10,7 @@ from fenlei.bundle import read_model
 from fenlei.promotion import swap_in
 from fenlei.saving import reserve_destination
 
-_CHANGES = {"os.link", "os.rename", "os.remove", "os.rmdir", "os.mkdir", "os.chmod"}
+_CHANGES = {"os.link", "os.rename", "os.mkdir"}
 
 
 def swap(new, live):
@@ -22,8 +22,9 @@ def swap(new, live):
 def _run_until(step, function, arguments):
     steps = count()
 
-    def kill(event, _):
-        if event in _CHANGES and next(steps) == step:
+    def kill(event, details):
+        removes = event == "os.remove" and os.path.lexists(details[0])
+        if (removes or event in _CHANGES) and next(steps) == step:
             os.kill(os.getpid(), signal.SIGKILL)
 
     sys.addaudithook(kill)

@@ -68,7 +68,8 @@ def test_repeated_commands_change_nothing_and_no_request_fails(fenlei, live, rec
 # The forked child only reads and writes files, so it needs no lock that another thread holds.
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("is_rollback", [False, True])
-def test_a_kill_at_any_step_loses_nothing(is_rollback, tmp_path):
+def test_a_kill_at_any_step_loses_nothing(is_rollback, tmp_path, monkeypatch):
+    monkeypatch.setattr("os.fsync", lambda _: None)  # It is slow, and a kill does not need it.
     start, seen = shutil.copytree(THIRD, tmp_path / "start/live"), set()
     for model in [OLD, NEW][: 1 + is_rollback]:
         swap(model, start)
