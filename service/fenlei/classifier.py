@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from fenlei.arguments import naming_arguments
 from fenlei.bundle import Cascade, Manifest, read_model
 from fenlei.inference.cascade import combine, distrust, margins, with_stage
 from fenlei.inference.decisions import Decider
@@ -56,11 +57,13 @@ class Classifier:
         self.has_transformer = manifest.stages[-1].has_subwords
 
     @classmethod
+    @naming_arguments()
     def load(
         cls, folder: str | os.PathLike[str], device: str = "auto", threads: int | None = None
     ) -> Self:
         return cls(Path(folder), *read_model(Path(folder)), device, threads)
 
+    @naming_arguments()
     def save(self, folder: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Copy the model into a folder that `load` and `fenlei serve` can take."""
         with reserve_destination(Path(folder), overwrite):

@@ -42,7 +42,7 @@ def test_without_overwrite_only_one_of_two_saves_succeeds(two, tmp_path):
     for attempt in range(10):
         errors = save_at_once(two, tmp_path / str(attempt), overwrite=False)
         winner = errors.index(None)
-        assert "--overwrite" in str(errors[1 - winner])
+        assert "overwrite=True" in str(errors[1 - winner])
         assert Classifier.load(tmp_path / str(attempt), "cpu").version == two[winner].version
 
 

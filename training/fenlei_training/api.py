@@ -4,11 +4,12 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from fenlei.arguments import naming_arguments
 from fenlei.classifier import Classifier, as_rows
 from fenlei.errors import DataError
 from fenlei.evaluation import metrics
@@ -19,18 +20,25 @@ from fenlei_training.config import choose_settings
 from fenlei_training.data.dataset import Resources
 from fenlei_training.pipeline import Plan, train_model
 
+File = str | os.PathLike[str]
 
+
+@naming_arguments()
 def train(
     texts: Iterable[str],
     labels: Iterable[Any],
-    out: str | os.PathLike[str] | None = None,
+    out: File | None = None,
     *,
     overwrite: bool = False,
     arch: str = "cascade",
     recipe: str = "default",
     dev: tuple[Iterable[str], Iterable[Any]] | None = None,
     recall: Mapping[str, float] | None = None,
-    teacher: Classifier | str | os.PathLike[str] | None = None,
+    teacher: Classifier | File | None = None,
+    vectors: File | Sequence[File] = (),
+    corpus: File | Sequence[File] = (),
+    user_dict: File | None = None,
+    stop_words: File | None = None,
     label_separator: str | None = None,
     single_label: bool = False,
     seed: int = 0,
@@ -45,7 +53,11 @@ def train(
     """
     chosen = choose_settings(arch, recipe, **settings)
     resources = Resources(
-        teacher=Path(teacher) if isinstance(teacher, str | os.PathLike) else teacher
+        vectors=_as_files(vectors),
+        corpus=list(map(Path, _as_files(corpus))),
+        user_dict=_as_path(user_dict, "user_dict"),
+        stop_words=_as_path(stop_words, "stop_words"),
+        teacher=teacher if isinstance(teacher, Classifier) else _as_path(teacher, "teacher"),
     )
     plan = Plan(arch, chosen, resources, seed, device, threads, recall or {})
     if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
@@ -59,24 +71,44 @@ def train(
             unless_done.callback(shutil.rmtree, scratch, ignore_errors=True)
             out = Path(scratch) / "model"
         train_model(plan, Path(out), rows, dev_rows, overwrite=overwrite)
-        # Training may have CUDA where serving has not, which must not cost the model.
-        model = Classifier.load(out, "cpu" if device == "cpu" else "auto", threads)
+        model = Classifier.load(out, serving_device(device), threads)
         weakref.finalize(model, unless_done.pop_all().close)
     return model
 
 
+@naming_arguments()
 def evaluate(model: Classifier, texts: Iterable[str], labels: Iterable[Any]) -> metrics.Figures:
     """The attributes of the figures are the fields of `fenlei evaluate --json`."""
     rows = _as_rows(texts, labels, Columns(["text"], "label").for_model(model.manifest))
     return metrics.evaluate(model, rows.texts, rows.label_sets)
 
 
-def _as_rows(texts: Iterable[str], labels: Iterable[Any], columns: Columns) -> Labelled:
-    texts = as_rows(texts, "texts")
+def serving_device(training_device: str) -> str:
+    """Training may have CUDA where serving has not, which must not cost the model."""
+    return "cpu" if training_device == "cpu" else "auto"
+
+
+def _as_files(files: File | Sequence[File]) -> list[str]:
+    return list(map(os.fspath, [files] if isinstance(files, str | os.PathLike) else files))
+
+
+def _as_path(file: File | None, name: str) -> Path | None:
+    if not isinstance(file, str | os.PathLike | None):
+        raise TypeError(f"{name} must be a path, not a {type(file).__name__}")
+    return None if file is None else Path(file)
+
+
+def as_texts(column: Iterable[Any], name: str) -> list[str]:
+    """A missing value becomes an empty text."""
+    texts = as_rows(column, name)
     if any(isinstance(each, Iterable) and not isinstance(each, str | bytes) for each in texts):
-        raise TypeError("texts must hold one string for each row, not a list or a record")
-    text_cells = list(map(_as_cell, texts))
-    label_cells = list(map(_as_cell, as_rows(labels, "labels")))
+        raise TypeError(f"{name} must hold one string for each row, not a list or a record")
+    return list(map(as_python_cell, texts))
+
+
+def _as_rows(texts: Iterable[str], labels: Iterable[Any], columns: Columns) -> Labelled:
+    text_cells = as_texts(texts, "texts")
+    label_cells = list(map(as_python_cell, as_rows(labels, "labels")))
     if len(text_cells) != len(label_cells):
         raise DataError(
             f"There are {len(text_cells):,} texts and {len(label_cells):,} labels. "
@@ -86,7 +118,7 @@ def _as_rows(texts: Iterable[str], labels: Iterable[Any], columns: Columns) -> L
     return take_labelled(Table("the lists", ["text", "label"], rows), columns)
 
 
-def _as_cell(value: Any) -> str:
+def as_python_cell(value: Any) -> str:
     if type(value).__name__ in ("NAType", "NaTType"):  # What pandas has for a missing value.
         return ""
     if hasattr(value, "tolist"):

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from fenlei import arguments
 from fenlei.cli.evaluate import evaluate
 from fenlei.cli.predict import predict
 from fenlei.cli.promote import promote, rollback
@@ -54,6 +55,7 @@ def _clean_up_when_killed() -> None:
 
 
 def main() -> None:
+    arguments.is_command_line = True
     if sys.argv[1:2] != ["serve"]:  # The server has its own graceful shutdown.
         _clean_up_when_killed()
     for stream in (sys.stdout, sys.stderr):

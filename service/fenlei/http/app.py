@@ -9,6 +9,7 @@ from fastapi import FastAPI, Request, Response
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
+from fenlei.arguments import naming_arguments
 from fenlei.errors import quoted
 from fenlei.http import pages, routes
 from fenlei.http.errors import INTERNAL, error_response
@@ -21,6 +22,7 @@ from fenlei.serving.reloader import Reloader
 from fenlei.serving.settings import Settings
 
 
+@naming_arguments()
 def create_app(
     settings: Settings | None = None, is_stopping: Callable[[], bool] = lambda: False
 ) -> ASGIApp:

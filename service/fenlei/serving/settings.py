@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, SecretStr, field_validator
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from fenlei.arguments import naming_arguments
 from fenlei.errors import SettingError, quoted
 
 _Limit = Annotated[int, Field(ge=1)]
@@ -71,6 +72,7 @@ class Settings(BaseSettings):
 
     @field_validator("cors_origin", mode="before")
     @classmethod
+    @naming_arguments()
     def _normalize_origins(cls, values: str | list[str]) -> list[str]:
         """Spell origins as a browser does, because they are compared letter by letter."""
         origins = []

@@ -71,7 +71,7 @@ def _refuse_multi_hot(lists: list[list[str]], where: str) -> None:
     if is_flags and len(set(map(len, lists))) == 1 and len(lists[0]) > 1:
         raise DataError(
             f"The labels in {where} are lists of 0 and 1, which have no names. Give each text a "
-            'list of label names, such as ["food", "price"]; or, in a file, give each label a 0/1 '
+            'list of label names, such as ["food", "price"]; or give each label a 0/1 '
             "column and repeat --label-column."
         )
 

@@ -102,5 +102,5 @@ def test_a_wrong_encoder_is_refused_before_training(
         model.save_pretrained(folder)
     else:
         transformers.AutoConfig.for_model(fault).save_pretrained(folder)
-    with pytest.raises(SettingError, match="Give --pretrained"):
+    with pytest.raises(SettingError, match="Give `pretrained`"):
         train(TEXTS, LABELS, arch=arch, pretrained=str(folder))

@@ -79,7 +79,7 @@ def prepare_dataset(
     if not validation:
         logger.warning(
             "Accuracy cannot be measured: a validation set needs %d rows, and a tenth of yours is "
-            "fewer, so every row is trained on. Add rows, or give --dev or --test",
+            "fewer, so every row is trained on. Add rows, give --dev, or measure with --test",
             FEWEST_DEV_ROWS,
         )
     elif absent := sorted(labels - count_labels(validation).keys()):
@@ -130,7 +130,7 @@ def _tokenize(data: Labelled, tokenizer: Tokenizer) -> list[Example]:
 def check_labels(counts: Counter[str], data: Labelled) -> None:
     column = data.label_column
     if not counts:
-        raise DataError("No row has any text. Name the text's column with --text-column.")
+        raise DataError("No row has any text. Check --text-column.")
     if len(counts) == 1:
         raise DataError(
             f"The only label is {listed(list(counts))}. A classifier needs at least two: "
@@ -139,5 +139,5 @@ def check_labels(counts: Counter[str], data: Labelled) -> None:
     if counts.total() > 50 and len(counts) > 0.9 * counts.total():
         raise DataError(
             f"Column {quoted(column)} has {len(counts):,} different values in {counts.total():,} "
-            "rows, too many to be labels. Name the label's column with --label-column."
+            "rows, too many to be labels. Check --label-column."
         )
