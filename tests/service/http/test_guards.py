@@ -124,8 +124,9 @@ def test_the_key_is_needed_however_a_path_is_spelt(locked, path):
 
 
 def test_the_key_opens_everything_and_the_probes_need_none(locked):
-    for path in ("/health", "/ready", "/", "/openapi.json"):
-        assert "blend" not in locked.client.get(path).raise_for_status().text
+    stages = '"enum":["blend","transformer"]'  # The model shares its name with a cascade's stage.
+    for path in ("/health", "/ready", "/", "/docs", "/openapi.json"):
+        assert "blend" not in locked.client.get(path).raise_for_status().text.replace(stages, "")
     for path in ("/models", "/metrics"):
         assert "blend" in locked.client.get(path, headers={"authorization": f"bearer {KEY}"}).text
     refused = locked.client.post("/classify", headers={"origin": "https://a.example"})
