@@ -40,18 +40,17 @@ def create_app(
         summary="Classifies Chinese and English texts, and shows which words decided.",
         version=version("fenlei"),
         lifespan=background.lifespan,
+        docs_url=None,  # FastAPI's own page loads its scripts from a CDN.
         redoc_url=None,
         redirect_slashes=False,
         separate_input_output_schemas=False,
-        # Neither FastAPI nor Swagger UI's validator may contact another server.
-        telemetry={"auto_configure": False},
-        swagger_ui_parameters={"validatorUrl": None},
+        telemetry={"auto_configure": False},  # The service contacts no other server.
         exception_handlers=dict.fromkeys((HTTPException, RequestError, Exception), _reply_to_error),
     )
     routes.describe_text_routes(api)
     routes.add_model_routes(api, registry)
     routes.add_probes(api, registry, is_stopping)
-    pages.add_playground(api)
+    pages.add_pages(api)
     if key:
         _describe_key(api)
     app = RequestMiddleware(

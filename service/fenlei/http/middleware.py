@@ -16,6 +16,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from fenlei.http import pages
 from fenlei.http.errors import HEADERS, INTERNAL, JSON_TYPE, STATUS, error_body, error_response
 from fenlei.http.parsing import refuse_fields_in_query
 from fenlei.http.texts import Call, TextRoutes
@@ -26,9 +27,7 @@ logger = logging.getLogger(__name__)
 access_logger = logging.getLogger("fenlei.access")
 
 # These paths neither run nor name a model. Any other path needs the key, however it is spelt.
-OPEN_PATHS = frozenset(
-    {"/health", "/ready", "/docs", "/openapi.json", "/", "/playground.js", "/playground.css"}
-)
+OPEN_PATHS = frozenset({"/health", "/ready", "/openapi.json", *pages.FILES})
 _TEXT_PATHS = frozenset({"/classify", "/attention", "/predict"})
 _JSON = (b"content-type", JSON_TYPE.encode())
 _NEEDS_KEY = "This server needs its key. Send the header 'Authorization: Bearer KEY'."

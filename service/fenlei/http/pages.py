@@ -1,25 +1,48 @@
-"""Serves the playground's files."""
+"""Serves the playground and /docs. Their links are relative, so they work under any path."""
 
+import base64
+import hashlib
+import re
+from importlib.resources import files
 from pathlib import Path
 
 from fastapi import FastAPI, Response
 
-_PLAYGROUND = Path(__file__).parent / "playground"
-_PAGE_HEADERS = {
-    "content-security-policy": "default-src 'self'; img-src data:; frame-ancestors 'none'",
-    "x-content-type-options": "nosniff",
+_OWN = Path(__file__).parent / "playground"
+_SWAGGER_UI = files("fastapi_offline") / "static"
+FILES = {
+    "/": _OWN / "index.html",
+    "/playground.js": _OWN / "playground.js",
+    "/playground.css": _OWN / "playground.css",
+    "/phrases.js": _OWN / "phrases.js",
+    "/snippets.js": _OWN / "snippets.js",
+    "/docs": _OWN / "docs.html",
+    "/swagger-ui-bundle.js": _SWAGGER_UI / "swagger-ui-bundle.js",
+    "/swagger-ui.css": _SWAGGER_UI / "swagger-ui.css",
 }
+# `mimetypes` would ask the Windows registry, where .js is often text/plain.
+_TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css"}
 
 
-def add_playground(api: FastAPI) -> None:
-    _add_file(api, "/", "index.html", "text/html")
-    _add_file(api, "/playground.js", "playground.js", "text/javascript")
-    _add_file(api, "/playground.css", "playground.css", "text/css")
+def add_pages(api: FastAPI) -> None:
+    for path, file in FILES.items():
+        _add_file(api, path, file.read_bytes(), _TYPES[Path(file.name).suffix])
 
 
-def _add_file(api: FastAPI, path: str, name: str, kind: str) -> None:
-    content = (_PLAYGROUND / name).read_bytes()
+def _add_file(api: FastAPI, path: str, content: bytes, kind: str) -> None:
+    headers = {"x-content-type-options": "nosniff"}
+    if kind == "text/html":
+        headers["content-security-policy"] = _security_policy(content)
 
     @api.get(path, include_in_schema=False)
     async def file() -> Response:
-        return Response(content, headers=_PAGE_HEADERS, media_type=kind)
+        return Response(content, headers=headers, media_type=kind)
+
+
+def _security_policy(page: bytes) -> str:
+    """Allow this server's files and the page's own inline scripts, and nothing else."""
+    # A browser hashes a script with Unix line ends, whatever the checkout has.
+    scripts = re.findall(rb"<script>(.*?)</script>", page.replace(b"\r\n", b"\n"), re.DOTALL)
+    hashes = (base64.b64encode(hashlib.sha256(each).digest()).decode() for each in scripts)
+    inline = "".join(f" 'sha256-{each}'" for each in hashes)
+    return f"default-src 'self'; script-src 'self'{inline}; img-src data:; frame-ancestors 'none'"

@@ -8,27 +8,49 @@ from fastapi import FastAPI, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from fenlei.http import schemas
-from fenlei.http.errors import STATUS
+from fenlei.http.errors import INTERNAL, STATUS
 from fenlei.results import LabelScore
-from fenlei.serving.errors import Code, RequestError
+from fenlei.serving.errors import Code, RequestError, too_large
 from fenlei.serving.registry import Registry
 
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+_EXAMPLE_MESSAGES: dict[Code, str] = {
+    "bad_json": "The body is not UTF-8. Encode it as UTF-8.",
+    "unauthorized": "This server needs its key. Send the header 'Authorization: Bearer KEY'.",
+    "unknown_model": "There is no model 'ticket'. Use one of: 'tickets'.",
+    "timeout": (
+        "The body did not arrive within 10 seconds. Send it faster, or raise --body-timeout."
+    ),
+    "too_large": too_large("The body has too many bytes", 10 * 2**20, "max-body-bytes").message,
+    "bad_field": "Field 'top_k' is wrong: Input should be greater than or equal to 1.",
+    "model_required": (
+        "Name a model in the field 'model', or use /predict/MODEL. Use one of: 'spam', 'tickets'."
+    ),
+    "overloaded": "The queue is full. Try again in a second.",
+    "internal": INTERNAL.message,
+    "unavailable": "The server is stopping. Use another replica.",
+}
 
 
 def _error_replies(*codes: Code) -> dict[int | str, dict[str, Any]]:
-    by_status = defaultdict(list)
+    """Describe each status, with an example for each of its codes."""
+    by_status: dict[int, dict[str, Any]] = defaultdict(dict)
     for code in codes:
-        by_status[STATUS[code]].append(code)
+        reply = {"error": {"code": code, "message": _EXAMPLE_MESSAGES[code]}}
+        by_status[STATUS[code]][code] = {"value": reply}
     return {
-        status: {"model": schemas.ErrorReply, "description": " or ".join(names)}
-        for status, names in by_status.items()
+        status: {
+            "model": schemas.ErrorReply,
+            "description": " or ".join(examples),
+            "content": {"application/json": {"examples": examples}},
+        }
+        for status, examples in by_status.items()
     }
 
 
 def describe_text_routes(api: FastAPI) -> None:
     """The middleware answers these. FastAPI only describes them, and refuses other methods."""
-    errors = _error_replies(*(code for code in STATUS if code != "method_not_allowed"))
+    errors = _error_replies(*_EXAMPLE_MESSAGES)
 
     def post(path: str, name: str, summary: str, reply: Any = list[list[LabelScore]]) -> _Decorator:
         return api.post(

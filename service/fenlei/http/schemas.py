@@ -14,6 +14,11 @@ from fenlei.serving.errors import Code
 _Texts = Annotated[list[str], Field(fail_fast=True)]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Truncation = Annotated[bool | str | None, Field(description="Ignored: a text is read whole.")]
+_OPTIONAL_FIELDS = {
+    "labels": "All labels that reach their thresholds, best first. Only from a multi-label model.",
+    "matrix": "The attention from token i to token j. Only if the request asks for `matrix`.",
+    "stage": "The part of the model that decided. Only from a cascade.",
+}
 
 
 def _strict(*examples: dict[str, Any]) -> ConfigDict:
@@ -80,7 +85,8 @@ def _fields_of(base: type[Result], without: type | tuple[()] = ()) -> dict[str, 
     for subclass in base.__subclasses__():
         if not issubclass(subclass, without):
             for name, (kind, _) in _fields_of(subclass, without).items():
-                found.setdefault(name, (kind, Field(default_factory=kind)))
+                optional = Field(default_factory=kind, description=_OPTIONAL_FIELDS.get(name))
+                found.setdefault(name, (kind, optional))
     return found
 
 
@@ -132,8 +138,4 @@ class ErrorDetail(BaseModel):
 
 
 class ErrorReply(BaseModel):
-    model_config = _strict(
-        {"error": {"code": "overloaded", "message": "The queue is full. Try again in a second."}}
-    )
-
     error: ErrorDetail

@@ -60,7 +60,8 @@ def test_a_mounted_app_answers_keeps_its_key_and_reloads(models_folder, tmp_path
     with TestClient(own) as client:
         assert_error(client.post("/text/classify", json=SMALL), 401, "unauthorized")
         assert_error(client.get("/text/models"), 401, "unauthorized")
-        assert "/text/openapi.json" in client.get("/text/docs").text
+        assert client.get("/text/docs").status_code == 200
+        assert client.get("/text/openapi.json").json()["servers"] == [{"url": "/text"}]
         client.headers["authorization"] = "Bearer key"
         assert_serves(client, "/text")
         shutil.copytree(models_folder / "textcnn", tmp_path / "added")
@@ -73,6 +74,8 @@ def test_the_described_replies_have_the_fields_of_the_result_classes(models_fold
     for route, name in (("/classify", "ClassifyReply"), ("/attention", "AttentionReply")):
         assert schemas[name]["required"] == list(client.post(route, json=SMALL).json())
         assert "labels" in schemas[name]["properties"]
+    for name in ("ClassifyReply", "AttentionReply", "Classified", "Explained"):
+        assert schemas[name]["properties"]["stage"]["enum"] == ["blend", "transformer"]
     assert "matrix" in schemas["Explained"]["properties"]
     assert "tokens" not in schemas["Classified"]["properties"]
 

@@ -1,37 +1,21 @@
-// Texts and labels reach the page only as text nodes, never as markup.
-const PHRASES = {
-  en: {
-    docs: "API", otherLanguage: "中文", model: "Model", key: "Key, if it needs one", text: "Text",
-    classify: "Classify", shade: "Shade words by", contribution: "contribution", weight: "weight",
-    request: "This request as", copy: "Copy", copied: "Copied", selected: "Selected",
-    unknown_text: "The model knows no word in this text.", low_score: "No label scores high enough.",
-    unreachable: "The server does not answer.", unauthorized: "This server needs its key. Enter it.",
-    of_weight: () => "Where the model looked. It says nothing about for or against.",
-    of_contribution: (label) =>
-      `Orange words pushed toward ${label}; blue ones against it. Pick a label to explain it.`,
-  },
-  zh: {
-    docs: "接口文档", otherLanguage: "English", model: "模型", key: "密钥（如需要）", text: "文本",
-    classify: "分类", shade: "词语着色依据", contribution: "贡献", weight: "权重",
-    request: "本次请求的代码", copy: "复制", copied: "已复制", selected: "已选中",
-    unknown_text: "模型不认识这段文本中的任何词。", low_score: "没有标签达到阈值。",
-    unreachable: "服务器没有响应。", unauthorized: "此服务器需要密钥，请输入。",
-    of_weight: () => "模型关注的位置，不区分支持或反对。",
-    of_contribution: (label) => `橙色的词支持“${label}”，蓝色的词反对。点选其他标签可查看它的解释。`,
-  },
-};
-const EXAMPLES = {
-  "banking-en": "The machine swallowed my card and gave me no cash",
-  "papers-zh": "2型糖尿病患者血糖控制的临床观察",
-};
-const TYPING_PAUSE_MS = 250;
+// Runs the playground. Texts and labels reach the page only as text nodes, never as markup.
+import { PHRASES, isolated } from "./phrases.js";
+import { SNIPPETS } from "./snippets.js";
+
+const EXAMPLES = new Map([
+  ["banking-en", "The machine swallowed my card and gave me no cash"],
+  ["papers-zh", "2型糖尿病患者血糖控制的临床观察"],
+]);
+const TYPING_PAUSE_MS = 250, TIMEOUT_SECONDS = 30, BARS = 5, QUOTED_CHARACTERS = 200;
 
 const $ = (id) => document.getElementById(id);
 const picked = (name) => document.querySelector(`[name=${name}]:checked`).value;
 const say = (phrase) => PHRASES[language][phrase];
+const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const chosenModel = () => models.find((model) => model.name === $("model").value);
 let language = navigator.language.startsWith("zh") ? "zh" : "en";
-let explain, shown, typing;
-let latest = 0;
+let models = [];
+let explain, shown, typing, openRequest;
 
 function element(name, properties = {}, ...children) {
   const made = Object.assign(document.createElement(name), properties);
@@ -39,77 +23,150 @@ function element(name, properties = {}, ...children) {
   return made;
 }
 
-function requestBody() {
-  return { model: $("model").value, text: $("text").value, top_k: 5, offsets: "utf16", explain };
+// A long name may wrap after its underscores.
+function labelName(label) {
+  return element("bdi", {}, ...label.split(/(?<=_)/).flatMap((part) => [part, element("wbr")]));
 }
 
-async function call(path, body) {
+function requestBody() {
+  return { model: $("model").value || undefined, text: $("text").value, explain };
+}
+
+// Returns the reply if it has the list `expected`, and otherwise throws what the user should read.
+async function call(path, expected, signal, body) {
   const key = $("key").value.trim();
-  if (/[^!-~]/.test(key)) throw new Error(say("unauthorized"));
+  if (/[^!-~]/.test(key)) throw new Error(say("wrongKey"));
   const headers = key ? { authorization: `Bearer ${key}` } : {};
   const post = body ? { method: "POST", body: JSON.stringify(body) } : {};
-  const reply = await fetch(path, { headers, ...post }).then((each) => each.json()).catch(() => null);
-  if (!reply) throw new Error(say("unreachable"));
-  if (reply.error) throw new Error(say(reply.error.code) ?? reply.error.message);
-  return reply;
-}
-
-async function listModels() {
-  const listed = await call("models");
-  const names = listed.models.map((model) => model.name);
-  const chosen = [$("model").value, listed.default, names[0]].find((name) => names.includes(name));
-  $("model").replaceChildren(...names.map((name) => new Option(name, name, false, name === chosen)));
-  offerExample();
-}
-
-function offerExample() {
-  const isUntouched = ["", ...Object.values(EXAMPLES)].includes($("text").value);
-  if (isUntouched && Object.hasOwn(EXAMPLES, $("model").value)) {
-    $("text").value = EXAMPLES[$("model").value];
-  }
-}
-
-async function refresh({ withModels = false } = {}) {
-  clearTimeout(typing);
-  const turn = ++latest;
-  let answer, failure = "";
+  let response, text, reply;
   try {
-    if (withModels || !$("model").value) await listModels();
-    const body = requestBody();
-    if (body.text.trim()) answer = { text: body.text, result: await call("attention", body) };
-  } catch (error) {
-    failure = error.message;
+    response = await fetch(path, { headers, signal, ...post });
+    text = await response.text();
+    reply = JSON.parse(text);
+  } catch {
+    if (signal.aborted) throw new Error(say("timeout")(TIMEOUT_SECONDS));
+    if (text === undefined) throw new Error(say("unreachable"));
   }
-  if (turn !== latest) return;
-  shown = answer;
-  $("error").textContent = failure;
-  showAnswer();
+  if (response.ok && Array.isArray(reply?.[expected])) return reply;
+  const { code, message } = reply?.error ?? {};
+  if (code === "unauthorized") throw new Error(say(key ? "wrongKey" : "needsKey"));
+  if (typeof code === "string" && typeof message === "string") throw new Error(message, { cause: code });
+  const quoted = text.trimStart().startsWith("<") ? "" : text.slice(0, QUOTED_CHARACTERS);
+  throw new Error(`${say("foreignReply")(response.status)}\n${quoted}`.trim());
+}
+
+// A chosen model that has gone stays chosen, so that no other answers in its name.
+async function listModels(signal) {
+  const listed = await call("models", "models", signal);
+  models = listed.models;
+  const names = models.map((model) => model.name);
+  const before = $("model").value;
+  const chosen = before || (names.includes(listed.default) ? listed.default : names[0]);
+  if (!chosen) throw new Error(say("noModels"));
+  const options = [...new Set([...names, chosen])].map((name) =>
+    element("option", { value: name, selected: name === chosen, disabled: !names.includes(name) }, name));
+  $("model").replaceChildren(...options);
+  if (!before) offerExample();
+  if (!chosenModel()) throw new Error(say("removed")(chosen));
+  if (!chosenModel().labels.includes(explain)) explain = undefined;
+}
+
+// The example is selected, so that typing replaces it.
+function offerExample() {
+  const isUntouched = ["", ...EXAMPLES.values()].includes($("text").value);
+  if (isUntouched && EXAMPLES.has($("model").value)) {
+    $("text").value = EXAMPLES.get($("model").value);
+    $("text").setSelectionRange(0, $("text").value.length);
+  }
+}
+
+async function classify(signal, withModels) {
+  if (withModels || !chosenModel()) await listModels(signal);
+  showCode();
+  const body = { ...requestBody(), top_k: chosenModel().labels.length, offsets: "utf16" };
+  if (!body.text.trim()) return undefined;
+  try {
+    const result = await call("attention", "tokens", signal, body);
+    // A new version may have other labels and thresholds.
+    if (withModels || result.version === chosenModel().version) return { text: body.text, model: chosenModel(), result };
+  } catch (error) {
+    if (withModels || !["unknown_model", "bad_field"].includes(error.cause)) throw error;
+  }
+  return classify(signal, true);
+}
+
+// From now on, the answer on the page and any that is on its way are out of date.
+function markBusy() {
+  clearTimeout(typing);
+  openRequest?.abort();
+  $("answer").ariaBusy = true;
+  $("status").textContent = say("busy");
   showCode();
 }
 
+async function refresh({ withModels = false } = {}) {
+  markBusy();
+  const own = (openRequest = new AbortController());
+  let answer, failure = "";
+  try {
+    answer = await classify(AbortSignal.any([own.signal, AbortSignal.timeout(1000 * TIMEOUT_SECONDS)]), withModels);
+  } catch (error) {
+    failure = error.message;
+  }
+  if (own.signal.aborted) return;
+  shown = answer;
+  $("answer").ariaBusy = false;
+  $("status").textContent = answer || failure ? "" : say("noText");
+  $("error").textContent = failure;
+  showAnswer();
+}
+
 function showAnswer() {
-  const result = shown?.result;
-  $("verdict").textContent = !result ? "" : say(result.reason) ?? (result.labels ?? [result.label]).join(", ");
+  const { text, model, result } = shown ?? {};
+  const given = !result || result.reason ? [] : result.labels ?? [result.label];
+  const names = given.flatMap((label) => [", ", labelName(label)]).slice(1);
+  $("verdict").replaceChildren(...(result?.reason ? [say(result.reason)] : names));
   $("details").hidden = !result?.top.length;
   if ($("details").hidden) return;
-  const hadFocus = $("bars").contains(document.activeElement);
-  $("bars").replaceChildren(...result.top.map((each) => bar(each, each.label === result.explains)));
-  if (hadFocus) $("bars").querySelector("[aria-pressed=true]")?.focus();
-  showWords(shown.text, result.tokens, picked("shading"));
+  $("stage").textContent = result.stage ? say(result.stage) : "";
+  showBars(model, result, given);
+  $("explain").replaceChildren(...result.top.map(({ label, score }) =>
+    new Option(`${isolated(label)} (${percent(score)})`, label, false, label === result.explains)));
+  showWords(text, result.tokens, picked("shading"));
   $("legend").textContent = say(`of_${picked("shading")}`)(result.explains);
 }
 
-function bar({ label, score }, isExplained) {
-  const fill = element("i");
-  fill.style.width = `${100 * score}%`;
-  const onclick = () => {
-    explain = label;
-    refresh();
-  };
-  const texts = [label, `${(100 * score).toFixed(1)}%`].map((text) => element("span", {}, text));
-  const button = element("button", { type: "button", className: "bar", onclick }, ...texts, fill);
-  button.setAttribute("aria-pressed", isExplained);
-  return button;
+function showBars(model, result, given) {
+  const thresholds = new Map(Object.entries(model.thresholds));
+  const listed = result.top.filter(({ label }, rank) => rank < BARS || given.includes(label) || label === result.explains);
+  const hadFocus = $("bars").contains(document.activeElement);
+  $("bars").replaceChildren(...listed.map(({ label, score }) => {
+    const button = bar(label, score, thresholds.get(label));
+    button.classList.toggle("given", given.includes(label));
+    button.ariaPressed = label === result.explains;
+    return button;
+  }));
+  if (hadFocus) $("bars").querySelector("[aria-pressed=true]")?.focus();
+  $("rule").textContent = listed.some(({ label }) => thresholds.has(label)) ? say(model.task) : "";
+}
+
+function bar(label, score, threshold) {
+  const track = element("i");
+  const name = element("span", {}, labelName(label));
+  const note = element("small", { className: "note" });
+  track.style.setProperty("--score", percent(score));
+  if (threshold !== undefined) {
+    track.className = "with-threshold";
+    track.style.setProperty("--threshold", percent(threshold));
+    note.append(say("threshold")(percent(threshold)));
+  }
+  const onclick = () => explainLabel(label);
+  return element("button", { type: "button", className: "bar", onclick }, name, note, element("span", {}, percent(score)), track);
+}
+
+function explainLabel(label) {
+  explain = label;
+  refresh();
 }
 
 function showWords(text, tokens, field) {
@@ -119,7 +176,7 @@ function showWords(text, tokens, field) {
   for (const token of tokens) {
     const share = token[field] / strongest;
     const mark = element("mark", { title: token[field].toFixed(2) }, text.slice(token.start, token.end));
-    mark.style.background = `rgb(${share < 0 ? "52 140 219" : "245 140 30"} / ${0.7 * Math.abs(share)})`;
+    mark.style.background = `rgb(var(${share < 0 ? "--against" : "--toward"}) / ${0.7 * Math.abs(share)})`;
     mark.classList.toggle("against", share < -0.1);
     words.append(text.slice(position, token.start), mark);
     position = token.end;
@@ -128,36 +185,9 @@ function showWords(text, tokens, field) {
   $("words").replaceChildren(words);
 }
 
-// The key is read from the environment, so that copied code never holds it.
-const SNIPPETS = {
-  curl(url, json, hasKey) {
-    const quote = (text) => `'${text.replaceAll("'", `'\\''`)}'`;
-    const key = hasKey ? ' -H "Authorization: Bearer $FENLEI_API_KEY"' : "";
-    return `curl ${quote(url)}${key} \\\n  -d ${quote(json)}`;
-  },
-  javascript: (url, json, hasKey) => [
-    `const reply = await fetch(${JSON.stringify(url)}, {`,
-    `  method: "POST",`,
-    ...(hasKey ? ["  headers: { authorization: `Bearer ${process.env.FENLEI_API_KEY}` },"] : []),
-    `  body: JSON.stringify(${json}),`,
-    "});",
-    "console.log(await reply.json());",
-  ].join("\n"),
-  python: (url, json, hasKey) => [
-    `${hasKey ? "import os\n" : ""}import requests\n`,
-    "reply = requests.post(",
-    `    ${JSON.stringify(url)},`,
-    ...(hasKey ? [`    headers={"Authorization": "Bearer " + os.environ["FENLEI_API_KEY"]},`] : []),
-    `    json=${json},`,
-    ")",
-    "print(reply.json())",
-  ].join("\n"),
-};
-
 function showCode() {
   const url = new URL("attention", location.href);
-  const json = JSON.stringify(requestBody());
-  $("code").textContent = SNIPPETS[picked("client")](url.origin + url.pathname, json, !!$("key").value);
+  $("code").textContent = SNIPPETS[picked("client")](url.origin + url.pathname, requestBody(), !!$("key").value.trim());
   $("copy").textContent = say("copy");
 }
 
@@ -182,7 +212,7 @@ $("form").onsubmit = (event) => {
 };
 $("text").oninput = (event) => {
   explain = undefined;
-  clearTimeout(typing);
+  markBusy();
   if (!event.isComposing) typing = setTimeout(refresh, TYPING_PAUSE_MS);
 };
 $("text").addEventListener("compositionend", () => refresh());
@@ -195,6 +225,7 @@ $("model").onchange = () => {
   refresh();
 };
 $("key").onchange = () => refresh({ withModels: true });
+$("explain").onchange = () => explainLabel($("explain").value);
 $("shading").onchange = showAnswer;
 $("client").onchange = showCode;
 $("copy").onclick = copyCode;
