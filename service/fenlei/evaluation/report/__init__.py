@@ -11,7 +11,7 @@ from fenlei.errors import SettingError, quoted
 from fenlei.evaluation.metrics import labels_of, measure_unseen
 from fenlei.evaluation.report.charts import calibration_chart, training_charts
 from fenlei.evaluation.report.matrix import confusion_matrix
-from fenlei.evaluation.report.mistakes import worst_mistakes
+from fenlei.evaluation.report.mistakes import Mistakes
 from fenlei.evaluation.report.words import strongest_words
 from fenlei.results import Result
 from fenlei.tables.labelled import Labelled
@@ -38,6 +38,7 @@ def write_report(
     models = [model, old] if old else [model]
     kept, figures = measure_unseen(models, rows.texts, rows.label_sets, results)
     rows, results = rows.take(kept), [results[at] for at in kept]
+    labels = sorted(figures.per_label.items(), key=lambda item: (not item[1].rows, item[1].f1))
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -50,12 +51,17 @@ def write_report(
         model=model,
         source=source,
         figures=figures,
-        labels=sorted(figures.per_label.items(), key=lambda item: (not item[1].rows, item[1].f1)),
+        warnings=rows.warnings,
+        labels=labels,
+        anchors={label: f"label-{rank}" for rank, (label, _) in enumerate(labels, 1)},
+        unknown=sorted(figures.per_label.keys() - set(model.labels)),
+        without_rows=sorted(set(model.labels) - set(rows.label_names)),
+        is_comparison=old is not None,
         words=strongest_words(model, rows),
         matrix=confusion_matrix(rows.label_sets, list(map(labels_of, results))),
-        calibration=calibration_chart(figures.calibration),
+        calibration=calibration_chart(figures),
         training_charts=training_charts(model.manifest.training),
-        mistakes=worst_mistakes(model, rows, results),
+        mistakes=Mistakes(model, rows, results),
     )
     with write_atomically(path) as file:
         file.write(page.encode(errors="replace"))

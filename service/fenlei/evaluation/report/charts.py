@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from fenlei.evaluation.metrics import ScoreBin
+from fenlei.evaluation.metrics import Figures
 
 _MIN_ROWS_PER_POINT = 5
 _CURVES = {"loss": "Training loss", "dev_accuracy": "Accuracy on the validation set"}
@@ -26,9 +26,11 @@ class Chart:
             yield round(width * across, 1), round(height * down, 1)
 
 
-def calibration_chart(bins: list[ScoreBin]) -> Chart:
+def calibration_chart(figures: Figures) -> Chart:
+    bins = figures.calibration
     points = [(each.score, each.right) for each in bins if each.rows >= _MIN_ROWS_PER_POINT]
-    return Chart("Share that is right", "score", points)
+    what = "best labels" if figures.is_multi else "answers"
+    return Chart(f"Share of {what} that are right", "score", points)
 
 
 def training_charts(training: dict[str, Any]) -> Iterator[Chart]:
