@@ -51,7 +51,7 @@ def make_copies(
     chosen = chooser.sample(texts, min(len(texts), _MOST_SOURCES))
     pieces = (chooser.choice(list(cut_pieces(text))) for text in chosen)
     sources = [own for piece in pieces if (own := _as_written(piece, tokenizer))]
-    known = [word if is_chinese(word) else f" {word} " for word in known_words if word.isalpha()]
+    known = [word if is_chinese(word) else f" {word} " for word in known_words]
 
     def replacement() -> str:
         return chooser.choice(

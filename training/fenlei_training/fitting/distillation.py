@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from itertools import compress
 from operator import not_
 from pathlib import Path
+from typing import cast
 
 from fenlei.classifier import Classifier
 from fenlei.errors import DataError, SettingError, listed
@@ -31,6 +32,7 @@ Labeller = Callable[[list[str]], list[SoftLabel]]
 # The copies have this many times the training texts' tokens, within a limit.
 _COPY_FACTOR, _MOST_COPY_TOKENS = 8, 800_000
 _SHARE_AN_EPOCH = 1 / 3
+_SURE = 0.7
 _TOP_LABELS = 16
 _TEXTS_A_CALL = 256
 
@@ -60,10 +62,9 @@ class Teacher:
         dataset, chooser = self.dataset, random.Random(self.seed)
         held_out = {fingerprint(row.words) for row in dataset.validation}
         sources = [row.text for row in dataset.train if fingerprint(row.words) not in held_out]
-        copies = make_copies(
-            sources, dataset.tokenizer, self.known_words, self.copy_tokens, chooser
-        )
-        texts = list(dict.fromkeys(self.texts + copies))
+        known = list(filter(str.isalpha, self.known_words))[: self.copy_tokens // 10]
+        copies = make_copies(sources, dataset.tokenizer, known, self.copy_tokens, chooser)
+        texts = list(dict.fromkeys(self.texts + copies + known))
         words = list(share_words(map(dataset.tokenizer.words, texts)))
         is_kept = [fingerprint(own) not in held_out for own in words]
         texts, labels = list(compress(texts, is_kept)), []
@@ -80,6 +81,17 @@ def join_taught(
         len(taught.texts), max(len(rows.texts), int(share * _SHARE_AN_EPOCH * len(taught.texts)))
     )
     return rows.joined(taught.take(shuffler.sample(range(len(taught.texts)), count)))
+
+
+def as_hard_labels(taught: Encoded, is_multi: bool) -> Encoded:
+    """Keep the labels that the teacher favours, for a classifier that takes no soft labels."""
+    labels = [
+        tuple(at for at, score in own.items() if score > (0.5 if is_multi else _SURE))
+        for own in cast(list[SoftLabel], taught.labels)
+    ]
+    return Encoded(taught.texts, list(labels)).take(
+        [at for at, own in enumerate(labels) if own or is_multi]
+    )
 
 
 def open_teacher(

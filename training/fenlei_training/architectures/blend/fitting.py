@@ -15,6 +15,7 @@ from fenlei_training.architectures.blend.wide.linear import USUAL_SVM_C, Linear,
 from fenlei_training.data.batches import Encoded, split_all
 from fenlei_training.data.tasks import MultiLabel
 from fenlei_training.fitting.calibration import Calibrator
+from fenlei_training.fitting.distillation import as_hard_labels
 from fenlei_training.fitting.inputs import Inputs, prepare_inputs
 from fenlei_training.fitting.job import Fitted, Job
 from fenlei_training.fitting.predicting import window_logits
@@ -43,7 +44,8 @@ def fit_blend(kind: type[Network], job: Job[BlendSettings]) -> Fitted:
     # A copy, since the network goes on to change its own.
     vectors = inputs.tables[0].weight.detach().cpu().numpy().copy()
     trainer = Trainer(kind, job, inputs)
-    fitted, train, validation = trainer.fit(), trainer.train, inputs.validation
+    fitted, validation = trainer.fit(), inputs.validation
+    train = trainer.train.joined(as_hard_labels(inputs.taught, job.dataset.source.is_multi))
     wide = _WideParts(fitted, inputs, train, vectors)
     is_few = len(train.texts) < _FEW_ROWS_A_LABEL * len(job.dataset.labels)
     shares = _SHARES_FOR_FEW_ROWS if is_few and inputs.tables[0].from_file else USUAL_SHARES

@@ -48,7 +48,7 @@ logger = logging.getLogger(__name__)
 _FEWEST_GATE_ROWS, _MOST_VALIDATION_ROWS = 200, 2500
 _COPIES = 1500
 # The accuracy that the gate may give up, on the validation rows and on their perturbed copies.
-_LOSS_ON_ROWS, _LOSS_ON_COPIES = 0.001, 0.003
+_LOSS_ON_ROWS, _LOSS_ON_COPIES = 0.002, 0.005
 # A longer text would hold the transformer for a good part of a second.
 _MAX_CHARACTERS = 4000
 # What validation sets usually choose for blend and for the transformer.
