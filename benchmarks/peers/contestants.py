@@ -1,33 +1,26 @@
 """What a user might pick in place of fenlei, each as a way to train and a way to load.
 
-A peer's library is imported only when it runs; peers.txt lists them.
+A peer's library is imported only when it runs; requirements.txt lists them.
 """
 
 import pickle
-import random
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import torch
-
+from benchmarks.peers.encoders import Classify, load_in_torch, train_encoder
 from benchmarks.peers.usual_recipe import cut
 from fenlei import Classifier
 from fenlei.tables.labelled import Labelled
 from fenlei_training.analysis.baseline import Baseline
-from fenlei_training.architectures.transformer.fine_tuning import fast_precision
 from fenlei_training.config import choose_settings
-from fenlei_training.data.batches import plan_batches
 from fenlei_training.embeddings.pretrained.defaults import (
     ENGLISH,
     default_encoder,
-    default_for_fine_tuning,
 )
 from fenlei_training.embeddings.pretrained.fetching import fetch_encoder
 from fenlei_training.pipeline import Plan, train_model
-
-Classify = Callable[[list[str]], list[str | None]]
 
 
 class Contestant(NamedTuple):
@@ -133,60 +126,6 @@ def load_model2vec(folder: Path) -> Classify:
     return lambda texts: list(map(str, model.predict(texts)))
 
 
-def train_encoder(rows: Labelled, folder: Path, epochs: int = 3) -> None:
-    """The cascade's encoder, fine-tuned by transformers under a linear layer on its mean state."""
-    import transformers
-
-    torch.manual_seed(0)
-    source = fetch_encoder(default_for_fine_tuning(rows.texts, "normal")).folder
-    tokenizer = transformers.AutoTokenizer.from_pretrained(source)
-    encoder = transformers.AutoModel.from_pretrained(source).train()
-    # Most of the weights are in this table, and few of its rows would be touched.
-    encoder.get_input_embeddings().requires_grad_(False)
-    labels = sorted(set(labels_of(rows)))
-    head = torch.nn.Linear(encoder.config.hidden_size, len(labels))
-    pieces, shuffler = tokenizer(rows.texts, truncation=True)["input_ids"], random.Random(0)
-    steps = [
-        batch for _ in range(epochs) for batch in plan_batches(pieces, 32, 4096, shuffler, 0.2)
-    ]
-    trained = [each for each in encoder.parameters() if each.requires_grad]
-    groups = [{"params": trained, "lr": 1e-4}, {"params": head.parameters(), "lr": 3e-3}]
-    optimizer = torch.optim.AdamW(groups, fused=True)
-    schedule = transformers.get_linear_schedule_with_warmup(optimizer, len(steps) // 10, len(steps))
-    for batch in steps:
-        with fast_precision(torch.device("cpu")):
-            state = _mean_state(tokenizer, encoder, [rows.texts[row] for row in batch])
-        logits = head(state.float())
-        truth = torch.tensor([labels.index(*rows.label_sets[row]) for row in batch])
-        torch.nn.functional.cross_entropy(logits, truth).backward()
-        optimizer.step()
-        schedule.step()
-        optimizer.zero_grad()
-    torch.save((tokenizer, encoder.eval(), head, labels), folder / "encoder.pickle")
-
-
-def _mean_state(tokenizer: Callable, encoder: Callable, texts: list[str]) -> torch.Tensor:
-    batch = tokenizer(texts, padding=True, truncation=True, return_tensors="pt")
-    mask = batch["attention_mask"].unsqueeze(2)
-    return (encoder(**batch).last_hidden_state * mask).sum(1) / mask.sum(1)
-
-
-def load_encoder(folder: Path) -> Classify:
-    tokenizer, encoder, head, labels = torch.load(folder / "encoder.pickle", weights_only=False)
-
-    @torch.inference_mode()
-    def classify(texts: list[str]) -> list[str | None]:
-        """Eight of like length at a time, so that little is padding."""
-        order = sorted(range(len(texts)), key=lambda row: len(texts[row]))
-        found = {}
-        for rows in (order[start : start + 8] for start in range(0, len(order), 8)):
-            logits = head(_mean_state(tokenizer, encoder, [texts[row] for row in rows]))
-            found.update(zip(rows, logits.argmax(1).tolist(), strict=True))
-        return [labels[found[row]] for row in range(len(texts))]
-
-    return classify
-
-
 CONTESTANTS = {
     "cascade": fenlei("cascade"),
     "best": fenlei("cascade", effort="best"),
@@ -195,5 +134,5 @@ CONTESTANTS = {
     "svm": Contestant(train_svm, load_svm),
     "fasttext": Contestant(train_fasttext, load_fasttext),
     "model2vec": Contestant(train_model2vec, load_model2vec),
-    "encoder": Contestant(train_encoder, load_encoder),
+    "encoder": Contestant(train_encoder, load_in_torch),
 }
