@@ -6,6 +6,7 @@ better on dev; two more seeds of whatever took under two minutes. Each run has o
 
 import argparse
 import hashlib
+import json
 import re
 import time
 import tomllib
@@ -57,7 +58,8 @@ class Run:
         """It changes with the settings, so a result never outlives its recipe."""
         if self.architecture == "svm":
             return f"svm {self.data}"
-        digest = hashlib.sha256(self.choose_settings().model_dump_json().encode()).hexdigest()[:8]
+        settings = json.dumps(self.choose_settings().model_dump(), sort_keys=True)
+        digest = hashlib.sha256(settings.encode()).hexdigest()[:8]
         return f"{self.architecture} {self.data}/{self.train} {digest} seed {self.seed}"
 
     @property
