@@ -101,6 +101,8 @@ tests:
         values: 0+100x301
       - series: 'fenlei_score_sum{model="m"}'
         values: 0+90x200 18050+50x100
+      - series: 'fenlei_escalated_total{model="m"}'
+        values: 0+30x200 6070+70x100
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 200m
@@ -109,4 +111,5 @@ tests:
         eval_time: 260m
         exp_samples:
           - {labels: '{alertname="FenleiUnknownWords"}', value: 1}
+          - {labels: '{alertname="FenleiEscalating"}', value: 1}
           - {labels: '{alertname="FenleiLowScores"}', value: 1}
