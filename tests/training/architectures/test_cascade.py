@@ -12,10 +12,11 @@ from fenlei.inference.options import Options
 from fenlei.inference.stages import EarlyResults
 from fenlei_training import train
 from fenlei_training.architectures.cascade.gate import lowest_margin
+from tests.helpers.browsers import texts_of, type_into
 from tests.helpers.encoders import write_encoder
 from tests.helpers.networks import quick_settings
 from tests.helpers.samples import FILLER, make_reviews
-from tests.helpers.servers import serving
+from tests.helpers.servers import serving, wait_for
 
 QUICK = quick_settings("cascade") | {"threads": 1}
 OTHER = {"tasty": "late", "late": "tasty"}
@@ -77,6 +78,14 @@ def test_sure_texts_are_answered_before_the_transformer_runs(gated):
 def test_a_very_long_text_stays_with_blend(gated):
     short, long = gated.classify(["not tasty " * 300, "not tasty " * 500])
     assert (short.stage, long.stage) == ("transformer", "blend")
+
+
+def test_the_playground_names_the_stage(gated, browser):
+    with serving(gated.folder) as server:
+        browser.get(f"http://127.0.0.1:{server.port}/")
+        for text, stage in (("we think tasty", "blend"), ("not tasty", "transformer")):
+            type_into(browser, "text", text)
+            wait_for(lambda stage=stage: stage in texts_of(browser, "#stage")[0])
 
 
 def test_http_gives_the_stage_counts_it_and_limits_the_transformers_work(gated):
