@@ -12,7 +12,8 @@ from tests.helpers.servers import run
 # Each may import only from those after it. The service's unlisted modules are at the bottom.
 ORDER = [
     *(f"fenlei_training.{each}" for each in ("cli", "estimator", "label_encoding")),
-    *(f"fenlei_training.{each}" for each in ("api", "analysis", "pipeline", "config")),
+    *(f"fenlei_training.{each}" for each in ("api", "analysis", "like", "inferred_options")),
+    *(f"fenlei_training.{each}" for each in ("planning", "pipeline", "config")),
     *(f"fenlei_training.{each}" for each in ("architectures", "export", "fitting", "embeddings")),
     *(f"fenlei_training.{each}" for each in ("layers", "data", "settings")),
     *(f"fenlei.{each}" for each in ("__main__", "cli", "http", "serving", "evaluation")),

@@ -6,6 +6,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,10 @@ from fenlei.evaluation import metrics
 from fenlei.tables.columns import Columns
 from fenlei.tables.labelled import Labelled, take_labelled
 from fenlei.tables.table import Table, as_cell
-from fenlei_training.config import choose_settings
 from fenlei_training.data.dataset import Resources
-from fenlei_training.pipeline import Plan, train_model
+from fenlei_training.like import EarlierModel
+from fenlei_training.pipeline import train_model
+from fenlei_training.planning import Options, make_plan
 
 File = str | os.PathLike[str]
 
@@ -30,8 +32,10 @@ def train(
     out: File | None = None,
     *,
     overwrite: bool = False,
-    arch: str = "cascade",
-    recipe: str = "default",
+    like: Classifier | File | None = None,
+    without: str | Sequence[str] = (),
+    arch: str | None = None,
+    recipe: str | None = None,
     dev: tuple[Iterable[str], Iterable[Any]] | None = None,
     recall: Mapping[str, float] | None = None,
     teacher: Classifier | File | None = None,
@@ -41,7 +45,7 @@ def train(
     stop_words: File | None = None,
     label_separator: str | None = None,
     single_label: bool = False,
-    seed: int = 0,
+    seed: int | None = None,
     device: str = "auto",
     threads: int | None = None,
     **settings: Any,
@@ -51,7 +55,6 @@ def train(
     `settings` are those of docs/settings.md, such as `pretrained="none"`. Without `out`, the
     model lasts as long as the classifier, which has `save`.
     """
-    chosen = choose_settings(arch, recipe, **settings)
     resources = Resources(
         vectors=_as_files(vectors),
         corpus=list(map(Path, _as_files(corpus))),
@@ -59,10 +62,17 @@ def train(
         stop_words=_as_path(stop_words, "stop_words"),
         teacher=teacher if isinstance(teacher, Classifier) else _as_path(teacher, "teacher"),
     )
-    plan = Plan(arch, chosen, resources, seed, device, threads, recall or {})
     if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
         raise TypeError("dev must be a pair: (texts, labels)")
-    columns = Columns(separator=label_separator, is_single=single_label)
+    columns, earlier = Columns(separator=label_separator, is_single=single_label), None
+    if like is not None or without:
+        source = like if isinstance(like, Classifier) else _as_path(like, "like")
+        earlier = EarlierModel(source, [without] if isinstance(without, str) else without)
+        columns = replace(
+            earlier.complete_columns(columns), text=(), label=None, remembered_text=()
+        )
+    asked = Options(arch, recipe, settings, seed, recall or {}, resources, columns, (), bool(dev))
+    plan = make_plan(earlier.complete(asked) if earlier else asked, device, threads)
     rows = _as_rows(texts, labels, columns)
     dev_rows = _as_rows(*dev, rows.columns_like(columns)) if dev else None
     with ExitStack() as unless_done:

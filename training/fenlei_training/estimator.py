@@ -23,10 +23,10 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def __init__(
         self,
         *,
-        arch: str = "cascade",
-        recipe: str = "default",
+        arch: str | None = None,
+        recipe: str | None = None,
         recall: Mapping[Any, float] | None = None,
-        seed: int = 0,
+        seed: int | None = None,
         device: str = "auto",
         threads: int | None = None,
         **settings: Any,

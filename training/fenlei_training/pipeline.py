@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -48,6 +49,8 @@ class Plan:
     # The share of each of these labels' rows that the model is to find.
     recalls: Mapping[str, float] = field(default_factory=dict)
     report: Path | None = None
+    # The manifest keeps this, for a later training that is to be like this one.
+    options: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
         check_device(self.device)
@@ -148,6 +151,9 @@ def _train(
     if test:
         figures["test"] = evaluate(model, test.texts, test.label_sets)
     manifest.training |= {"seconds": round(time.perf_counter() - started, 1), "recalls": costs}
+    manifest.recalls = {label: float(share) for label, share in plan.recalls.items()}
+    if plan.options:
+        manifest.training["options"] = plan.options
     if teacher:
         manifest.training["teacher"] = teacher.name
     if model.has_transformer:

@@ -65,6 +65,9 @@ class Columns:
     no_header: bool = False
     remembered_text: Sequence[str] = ()
     remembered_label: str | None = None
+    # These two apply unless the file is plainly UTF-8, or plainly has a header.
+    remembered_encoding: str | None = None
+    remembered_no_header: bool = False
     known_labels: Sequence[str] = ()
     is_multi: bool = False
     # `sheet` was named for another file, and this one may lack it.

@@ -5,7 +5,9 @@ import io
 import logging
 import re
 from collections.abc import Iterable
+from functools import partial
 from itertools import chain, filterfalse
+from typing import IO
 
 from chardetng_py import EncodingDetector
 
@@ -52,6 +54,16 @@ def choose_encoding(pieces: Iterable[bytes], declared: str | None, where: str) -
     if codec != "utf-8":
         logger.info("Reading %s as %s", where, name)
     return _SUPERSETS.get(codec, codec)
+
+
+def is_utf8(file: IO[bytes]) -> bool:
+    """A NUL byte is valid UTF-8, but it is the sign of UTF-16."""
+    file.seek(0)
+    pieces = codecs.iterdecode(iter(partial(file.read, _SAMPLE_BYTES), b""), "utf-8")
+    try:
+        return not any("\0" in piece for piece in pieces)
+    except UnicodeError:
+        return False
 
 
 def _detect(first: bytes, others: Iterable[bytes], where: str) -> str:

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import median_high
 
 from fenlei.errors import DataError, listed
@@ -52,6 +52,8 @@ def find_layout(samples: Samples, columns: Columns, where: str) -> Layout:
     if not all(samples.values()):
         raise empty(where)
     header = None if columns.no_header else find_known_header(samples, columns)
+    if columns.remembered_no_header and not (header and names_both(header.names, columns)):
+        header, columns = None, replace(columns, no_header=True)
     # A first row such as "why is that,question" is data, though "question" is a usual name.
     if not (header and _is_certain(header.names, columns)):
         if header and count_filled(header.names) == 1 and any(map(_is_wide, samples.values())):

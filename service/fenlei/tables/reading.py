@@ -7,6 +7,7 @@ from typing import IO
 
 from fenlei.errors import DataError
 from fenlei.tables.columns import Columns
+from fenlei.tables.encodings import is_utf8
 from fenlei.tables.excel.reading import read_workbook
 from fenlei.tables.files import STANDARD_INPUT, Lines, name_of, open_rewindable
 from fenlei.tables.formats import lines as by_line
@@ -40,7 +41,10 @@ def _read(file: IO[bytes], path: Path, columns: Columns, may_be_plain: bool) -> 
         return read_workbook(file, where, columns)
     if mark == b"PAR1":
         return read_parquet(file, where)
-    lines = Lines(file, where, columns.encoding)
+    encoding = columns.encoding
+    if not encoding and columns.remembered_encoding and not is_utf8(file):
+        encoding = columns.remembered_encoding
+    lines = Lines(file, where, encoding)
     # A JSON array may be on one line, which is then past the limit for a line.
     first = next(filter(str.strip, lines.in_parts(_START_CHARACTERS)), "")
     if by_line.is_json(first) or (first and suffixes & {".json", ".jsonl"}):

@@ -62,16 +62,16 @@ def compare(
         without_training_rows,
     )
     from fenlei_training.architectures import ARCHITECTURES
-    from fenlei_training.config import choose_settings, find_architecture, read_config
-    from fenlei_training.pipeline import Plan
+    from fenlei_training.config import find_architecture, read_config
+    from fenlei_training.planning import Options, make_plan
 
     changes = read_config(config) if config else {}
     given = {name: v for name, v in {"pretrained": pretrained, "effort": effort}.items() if v}
     plans, quick = [], [name for name, each in ARCHITECTURES.items() if not each.is_slow]
     for name in dict.fromkeys(arch or quick):
         own = {k: v for k, v in given.items() if k in find_architecture(name).settings.model_fields}
-        settings = choose_settings(name, **changes | own)
-        plans.append(Plan(name, settings, seed=seed, device=device, threads=threads))
+        asked = Options(name, settings=changes | own, seed=seed, columns=columns)
+        plans.append(make_plan(asked, device, threads))
     split = (
         (rows, without_training_rows(read_labelled(test, rows.columns_like(columns)), rows))
         if test

@@ -23,7 +23,9 @@ Effort = Annotated[
 Config = Annotated[
     Path | None, typer.Option(metavar="FILE.toml", help="Settings that replace the recipe's.")
 ]
-Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="Fixes every random choice.")]
+Seed = Annotated[
+    int | None, typer.Option(min=0, max=2**32 - 1, help="Fixes every random choice; 0 by default.")
+]
 
 
 def require_training_extra() -> None:

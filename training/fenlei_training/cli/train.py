@@ -20,19 +20,30 @@ def train(
     data: options.LabelledData,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to save the model.")],
     overwrite: training.Overwrite = False,
+    like: Annotated[
+        Path | None,
+        typer.Option(metavar="MODEL", help="Take this model's options, unless they are given."),
+    ] = None,
+    without: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="OPTION", help="An option not to take with --like, such as recall. Repeatable."
+        ),
+    ] = None,
     arch: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="NAME",
-            help="cascade, transformer, blend, or a published network: mwmpcnn, iablstm, "
-            "at-doucnn, textcnn, dac-rnn or cnnsvm.",
+            help="cascade (the default), transformer, blend, or a published network: mwmpcnn, "
+            "iablstm, at-doucnn, textcnn, dac-rnn or cnnsvm.",
         ),
-    ] = "cascade",
+    ] = None,
     pretrained: training.Pretrained = None,
     effort: training.Effort = None,
     recipe: Annotated[
-        Literal["default", "paper"], typer.Option(help="paper takes the paper's own settings.")
-    ] = "default",
+        Literal["default", "paper"] | None,
+        typer.Option(help="paper takes the paper's own settings."),
+    ] = None,
     config: training.Config = None,
     dev: Annotated[
         Path | None,
@@ -77,7 +88,7 @@ def train(
     stop_words: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Words to leave out, one a line.")
     ] = None,
-    seed: training.Seed = 0,
+    seed: training.Seed = None,
     device: options.Device = "auto",
     threads: options.Threads = None,
     verbose: Annotated[
@@ -97,14 +108,21 @@ def train(
     if report:
         check_report(report, data, dev, test, out)
     recalls = dict(map(_parse_recall, recall or ()))
+    earlier = None
+    if like or without:
+        from fenlei_training.like import EarlierModel
+
+        earlier = EarlierModel(like, without or ())
+        columns = earlier.complete_columns(columns)
     rows = read_labelled(data, columns)
     dev_rows, test_rows = (
         read_labelled(path, rows.columns_like(columns)) if path else None for path in (dev, test)
     )
 
-    from fenlei_training.config import choose_settings, read_config
+    from fenlei_training.config import read_config
     from fenlei_training.data.dataset import Resources
-    from fenlei_training.pipeline import Plan, train_model
+    from fenlei_training.pipeline import train_model
+    from fenlei_training.planning import Options, make_plan
 
     changes = read_config(config) if config else {}
     given = {
@@ -115,16 +133,8 @@ def train(
     }
     changes |= {name: value for name, value in given.items() if value is not None}
     resources = Resources(vectors or (), corpus or (), user_dict, stop_words, teacher)
-    plan = Plan(
-        arch,
-        choose_settings(arch, recipe, **changes),
-        resources,
-        seed,
-        device,
-        threads,
-        recalls,
-        report,
-    )
+    asked = Options(arch, recipe, changes, seed, recalls, resources, columns, [data], bool(dev))
+    plan = make_plan(earlier.complete(asked) if earlier else asked, device, threads, report)
     for split, figures in train_model(plan, out, rows, dev_rows, test_rows, overwrite).items():
         print(f"{split}: {figures.summary()}")
     notes = read_manifest(out).training

@@ -28,8 +28,9 @@ class Resources:
 
     vectors: Sequence[str] = ()
     corpus: Sequence[Path] = ()
-    user_dict: Path | None = None
-    stop_words: Path | None = None
+    # Each is a file, or the list as an earlier model stores it.
+    user_dict: Path | dict[str, int | None] | None = None
+    stop_words: Path | list[str] | None = None
     teacher: Path | Classifier | None = None
 
 
@@ -92,10 +93,13 @@ def prepare_dataset(
 def _make_tokenizer(resources: Resources, settings: TextSettings) -> Tokenizer:
     if resources.user_dict and settings.segmenter not in ("rjieba", "jieba"):
         raise SettingError("--user-dict needs --segmenter rjieba or jieba.")
-    user_words = read_user_words(resources.user_dict) if resources.user_dict else {}
-    stop_words = built_in_stop_words() if settings.remove_stop_words else []
-    if resources.stop_words:
-        stop_words = read_stop_words(resources.stop_words)
+    user_words, stop_words = resources.user_dict or {}, resources.stop_words
+    if isinstance(user_words, Path):
+        user_words = read_user_words(user_words)
+    if isinstance(stop_words, Path):
+        stop_words = read_stop_words(stop_words)
+    elif not stop_words:
+        stop_words = built_in_stop_words() if settings.remove_stop_words else []
     return Tokenizer(
         TokenizerSettings(
             segmenter=settings.segmenter,

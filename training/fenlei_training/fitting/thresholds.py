@@ -31,7 +31,10 @@ _SMALLEST_GAIN = 0.05
 def check_recalls(recalls: Mapping[str, float], labels: list[str]) -> None:
     for label, recall in recalls.items():
         if label not in labels:
-            raise SettingError(f"--recall names {quoted(label)}. Use one of: {listed(labels)}.")
+            raise SettingError(
+                f"--recall names {quoted(label)}. Use one of: {listed(labels)}. "
+                "If the target is from --like, add --without 'recall'."
+            )
         if not (isinstance(recall, Real) and 0 < float(recall) < 1):
             raise SettingError(
                 f"--recall takes a share between 0 and 1, such as 0.9, not {recall}."
