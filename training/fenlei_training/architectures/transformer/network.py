@@ -1,6 +1,6 @@
 """A BERT-like encoder that spends no work on padding, except in attention."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import torch
@@ -32,19 +32,27 @@ class Packing(NamedTuple):
         rows: Tensor = functional.embedding(self.to_rows, packed)
         return rows
 
-    def heads(self, packed: Tensor, count: int, width: int) -> Tensor:
-        """[tokens, count * width] to [batch, count, length, width]."""
-        if torch.onnx.is_in_onnx_export():  # This form needs no arithmetic on shapes.
-            return packed.reshape(-1, count, width)[self.to_rows].transpose(1, 2)
-        return torch.unflatten(self.rows(packed), 2, (count, width)).transpose(1, 2)
+    def heads(self, packed: Tensor, count: int, width: int, parts: int = 1) -> Sequence[Tensor]:
+        """[tokens, parts * count * width] to that many of [batch, count, length, width]."""
+        if torch.onnx.is_in_onnx_export():  # One look-up each, by indices that all layers share.
+            table, starts = packed.reshape(-1, width), self.to_rows.unsqueeze(1) * (parts * count)
+            heads = (torch.arange(at * count, (at + 1) * count).view(-1, 1) for at in range(parts))
+            return [table[starts + each] for each in heads]
+        rows = torch.unflatten(self.rows(packed), 2, (parts * count, width))
+        return rows.transpose(1, 2).chunk(parts, 1)
 
     def mean(self, packed: Tensor) -> Tensor:
         """[tokens, width] to [batch, width]."""
         return (self.rows(packed) * self.mask).sum(1) / self.mask.sum(1)
 
-    def pack(self, heads: Tensor, width: int) -> Tensor:
-        """[batch, heads, length, part] to [tokens, width]."""
-        return heads.transpose(1, 2).reshape(-1, width).index_select(0, self.to_tokens)
+    def pack(self, heads: Tensor, count: int, width: int) -> Tensor:
+        """[batch, count, length, width] to [tokens, count * width]."""
+        if torch.onnx.is_in_onnx_export():
+            ones = self.to_rows.unsqueeze(1) * 0 + torch.ones(count, 1, dtype=torch.long)
+            places = (ones.reshape(-1).cumsum(0) - 1).view_as(ones).transpose(1, 2)
+            own = places.reshape(-1, count).index_select(0, self.to_tokens)
+            return heads.reshape(-1, width)[own].reshape(-1, count * width)
+        return heads.transpose(1, 2).reshape(-1, count * width).index_select(0, self.to_tokens)
 
 
 class LayerOutput(NamedTuple):
@@ -69,12 +77,11 @@ class Layer(nn.Module):
 
     def forward(self, states: Tensor, packing: Packing) -> LayerOutput:
         part = self.width // self.heads
-        projected = packing.heads(self.project(states).float(), 3 * self.heads, part)
-        queries, keys, values = projected.split(self.heads, 1)
+        queries, keys, values = packing.heads(self.project(states).float(), self.heads, part, 3)
         with torch.autocast(states.device.type, enabled=False):
             attention = (queries @ keys.transpose(2, 3) * part**-0.5 + packing.bias).softmax(3)
             context = attention @ values
-        mixed = states + self.merge(packing.pack(context, self.width))
+        mixed = states + self.merge(packing.pack(context, self.heads, part))
         attended = self.attention_norm(mixed)
         widened = self.widen(attended)
         fed = attended + self.narrow(_gelu(widened))
@@ -84,9 +91,9 @@ class Layer(nn.Module):
             slope = (1 + (widened * 0.5**0.5).erf()) / 2  # GELU's output over its input
             gradient = gradient + self.widen.pull_back(self.narrow.pull_back(gradient) * slope)
             gradient = _through_norm(gradient, self.attention_norm, mixed)
-            of_context = packing.heads(self.merge.pull_back(gradient), self.heads, part)
+            (of_context,) = packing.heads(self.merge.pull_back(gradient), self.heads, part)
             of_values = attention.transpose(2, 3) @ (of_context * packing.mask.unsqueeze(1))
-            packed = packing.pack(of_values, self.width)
+            packed = packing.pack(of_values, self.heads, part)
             return gradient + self.project.pull_back(packed, slice(2 * self.width, None))
 
         return LayerOutput(self.output_norm(fed), attention, pull_back)
