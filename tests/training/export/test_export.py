@@ -36,7 +36,8 @@ CUDA_KERNELS = {
     **dict.fromkeys(["Identity", "Squeeze", "Unsqueeze"], (FLOAT, INT32, INT64)),
     **dict.fromkeys(["Gemm", "LSTM", "MatMul", "ReduceMax", "ReduceSum", "Sum"], (FLOAT,)),
     **dict.fromkeys(["Abs", "CumSum", "Exp", "Floor", "Max", "Relu", "Softmax", "Tanh"], (FLOAT,)),
-    **dict.fromkeys(["ArgMax", "Reciprocal", "Sqrt"], (FLOAT,)),
+    **dict.fromkeys(["ArgMax", "Log", "Pad", "Reciprocal", "Sqrt"], (FLOAT,)),
+    "Clip": (FLOAT, INT64),
     "Where": (BOOL,),
     "Cast": (FLOAT, HALF, TensorProto.INT8, INT32, INT64, BOOL),
 }
@@ -120,7 +121,7 @@ def test_both_graphs_share_tables_that_are_within_the_budget(exported):
 def test_export_fails_when_onnx_and_torch_differ(exported):
     network, _, result, _ = exported
     stage, words = (
-        SimpleNamespace(**result._asdict(), window=40),
+        SimpleNamespace(**result._asdict(), window=40, has_subwords=False),
         len(network.network.tables[0].weight),
     )
     check_parity(stage, result.files, network, words)

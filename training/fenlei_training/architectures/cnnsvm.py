@@ -71,8 +71,7 @@ class Cnnsvm(Network):
 
     def _pool(self, activations: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         # Max-pool each pair of positions into the first, and mask out the second.
-        halves = mask.cumsum(1) / 2
-        starts = (halves > halves.floor()).float() * mask
+        starts = mask.cumsum(1).fmod(2) * mask
         return self.attention.pool(torch.maximum(activations, of_next(activations)), starts)
 
     def _features(self, ids: Tensor, lengths: Tensor) -> Tensor:

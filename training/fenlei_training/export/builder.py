@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from onnx import NodeProto, helper
 
+from fenlei.bundle import Device
+
 # Later opsets have waited long for their CUDA kernels.
 OPSET = 17
 # ONNX Runtime's own operators.
@@ -28,7 +30,8 @@ class Part(NamedTuple):
 class GraphBuilder:
     """Nodes in order. Constants are named by their content, so each is stored once."""
 
-    def __init__(self, prefix: str = "v") -> None:
+    def __init__(self, device: Device, prefix: str = "v") -> None:
+        self.device = device
         self.nodes: list[NodeProto] = []
         self.constants: dict[str, Array] = {}
         # The large constant values that are looked up in, with their shapes.

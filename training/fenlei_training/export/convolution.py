@@ -4,9 +4,8 @@ import numpy as np
 
 from fenlei_training.export.builder import Array, GraphBuilder
 from fenlei_training.export.precomputing import Precomputer
+from fenlei_training.export.shifting import add_shift
 from fenlei_training.layers.convolution import merge_kernels
-
-_TO_THE_END = np.iinfo(np.int64).max
 
 
 def add_rectified_convolution(
@@ -35,7 +34,8 @@ def add_convolution(
         if summed := _precompute(graph, precomputer, vectors, [kernel], own_bias):
             outputs.append(summed)
         else:
-            joined = graph.add("Concat", *_shifted(graph, vectors, np.float32(0), width), axis=2)
+            shifted = (add_shift(graph, vectors, tap - (width - 1) // 2) for tap in range(width))
+            joined = graph.add("Concat", *shifted, axis=2)
             product = graph.add("MatMul", joined, kernel.reshape(width * inputs, filters))
             outputs.append(graph.add("Add", product, own_bias))
     # Taps precomputed for a single kernel are incomplete, so `add_token_parts` must not use them.
@@ -56,22 +56,21 @@ def add_token_parts(
         if width not in narrower:
             narrower[width] = graph.add("Slice", gradient, [widest - width], [widest], [2])
         of_window = graph.add("ReduceSum", graph.add("Mul", rows, narrower[width]), [2])
-        reach = abs(index - centre)
         # Tap `index` of the window at t reads the token at t + index - centre.
-        parts.append(
-            _shifted(graph, of_window, np.float32(0), 2 * reach + 1)[reach + centre - index]
-        )
+        parts.append(add_shift(graph, of_window, centre - index))
     return graph.add("Sum", *parts)
 
 
 def _trim_taps(kernel: Array) -> list[Array]:
-    """Drop the first half of each outer tap if it is all zeros: only wider kernels reach there."""
+    """Drop the first half of each outer tap if it is all zeros: only wider kernels reach there.
+
+    It saves memory, but with a single such tap, restoring the zeros costs too much time.
+    """
     half, centre = kernel.shape[2] // 2, (len(kernel) - 1) // 2
-    can_trim = kernel.shape[2] == 2 * half
-    return [
-        tap[:, half:] if can_trim and index != centre and not tap[:, :half].any() else tap
-        for index, tap in enumerate(kernel)
-    ]
+    trimmed = [at for at, tap in enumerate(kernel) if at != centre and not tap[:, :half].any()]
+    if len(trimmed) < 2 or kernel.shape[2] % 2:
+        return list(kernel)
+    return [tap[:, half:] if at in trimmed else tap for at, tap in enumerate(kernel)]
 
 
 def _precompute(
@@ -90,26 +89,11 @@ def _precompute(
     whole: list[str] = []
     halves: list[str] = []
     looked_up = precomputer.taps[vectors, kernels[0].tobytes()] = []
-    for ids, tap in zip(_shifted(graph, lookup.ids, np.int64(0), len(taps)), taps, strict=True):
-        is_centre = ids == lookup.ids
-        rows = precomputer.gather(lookup.table, ids, tap, bias if is_centre else None, at_padding)
+    for offset, tap in enumerate(taps, -((len(taps) - 1) // 2)):
+        ids = add_shift(graph, lookup.ids, offset, is_ids=True)
+        rows = precomputer.gather(lookup.table, ids, tap, None if offset else bias, at_padding)
         looked_up.append((rows, tap.shape[1]))
         (whole if tap.shape[1] == len(bias) else halves).append(rows)
     if halves:
-        outer = graph.add("Sum", *halves)
-        whole.append(graph.add("Concat", graph.add("Mul", outer, np.float32(0)), outer, axis=2))
-    return graph.add("Sum", *whole)
-
-
-def _shifted(graph: GraphBuilder, value: str, zero: np.generic, width: int) -> list[str]:
-    """Return `value` shifted along axis 1 once for each tap of the window."""
-    # Pad has no CUDA kernel for integers.
-    edge = graph.add("Mul", graph.add("Slice", value, [0], [1], [1]), zero)
-    before, after = (width - 1) // 2, width // 2
-    padded = graph.add("Concat", *[edge] * before, value, *[edge] * after, axis=1)
-    return [
-        value
-        if tap == before
-        else graph.add("Slice", padded, [tap], [tap + 1 - width or _TO_THE_END], [1])
-        for tap in range(width)
-    ]
+        whole.append(graph.add("Pad", graph.add("Sum", *halves), [0, 0, len(bias) // 2, 0, 0, 0]))
+    return graph.add("Sum", *whole) if len(whole) > 1 else whole[0]

@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 from onnx import GraphProto, TensorProto, helper
 
-from fenlei.bundle import Device
 from fenlei_training.export.builder import Array, GraphBuilder
 from fenlei_training.export.precomputing import Lookup, Precomputer
 
@@ -28,11 +27,10 @@ def add_recurrence(
     vectors: str,
     lengths: str,
     parameters: list[Array],
-    device: Device,
 ) -> str:
     cells = _read_cells(parameters)
     # On CUDA, cuDNN's LSTM beats a loop of small kernels.
-    if device == "cpu" and cells[0].input_weights.size >= _MIN_WEIGHTS_TO_PRECOMPUTE:
+    if graph.device == "cpu" and cells[0].input_weights.size >= _MIN_WEIGHTS_TO_PRECOMPUTE:
         lookup = precomputer.claim(vectors, sum(len(cell.input_bias) for cell in cells))
         if lookup is not None:
             return _add_scan(graph, precomputer, lookup, cells)
@@ -91,7 +89,7 @@ def _add_scan(
 
 
 def _step(outer: GraphBuilder, cell: Cell, prefix: str) -> GraphProto:
-    step = GraphBuilder(prefix)
+    step = GraphBuilder(outer.device, prefix)
     inputs = hidden, memory, projected = [prefix + name for name in ("hidden", "memory", "input")]
     gates = step.add("Gemm", hidden, outer.constant(cell.state_weights.T), projected)
     *opened, candidate = step.add_several(4, "Split", gates, axis=1)

@@ -2,8 +2,6 @@
 
 from torch import Tensor, nn
 
-from fenlei_training.layers.masking import masked_softmax
-
 
 class Attention(nn.Module):
     """α = softmax(u · tanh(W h + b)) over the positions of states [batch, length, in]."""
@@ -19,5 +17,6 @@ class Attention(nn.Module):
 
     def pool(self, states: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Return the weighted sum Σ α h [batch, in] and the weights α [batch, length, 1]."""
-        weights = masked_softmax(self.score(states).squeeze(2), mask.squeeze(2), 1)
-        return (weights.unsqueeze(1) @ states).squeeze(1), weights.unsqueeze(2)
+        # The logarithm of the mask is minus infinity at padding.
+        weights = (self.score(states) + mask.log()).transpose(1, 2).softmax(2)
+        return (weights @ states).squeeze(1), weights.transpose(1, 2)

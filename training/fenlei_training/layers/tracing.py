@@ -13,14 +13,15 @@ class _OneNode(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, name: str, width: int, *inputs: Tensor) -> Tensor:
-        return inputs[0][..., :1].repeat_interleave(width, -1)
+        return inputs[0][..., :1].repeat_interleave(width, -1) if width else inputs[0].clone()
 
     @staticmethod
     def symbolic(graph: Any, name: str, width: int, *inputs: Any) -> Any:
-        shape = inputs[0].type().with_sizes([*[None] * (inputs[0].type().dim() - 1), width])
-        return graph.op(f"{DOMAIN}::{name}", *inputs).setType(shape)
+        sizes = [*[None] * (inputs[0].type().dim() - 1), width or None]
+        return graph.op(f"{DOMAIN}::{name}", *inputs).setType(inputs[0].type().with_sizes(sizes))
 
 
-def one_node(name: str, width: int, *inputs: Tensor) -> Tensor:
-    node: Tensor = _OneNode.apply(name, int(width), *inputs)  # type: ignore[no-untyped-call]
+def one_node(name: str, width: int | None, *inputs: Tensor) -> Tensor:
+    """The output has the first input's shape, but for the `width` of its last axis."""
+    node: Tensor = _OneNode.apply(name, int(width or 0), *inputs)  # type: ignore[no-untyped-call]
     return node
