@@ -66,6 +66,7 @@ def open_session(
     device: Device,
     options: onnxruntime.SessionOptions | None = None,
     is_int8: bool = False,
+    plan_memory: bool = False,
 ) -> onnxruntime.InferenceSession:
     # Failures reach the user as our own one-line errors, not as pages of C++ log.
     onnxruntime.set_default_logger_severity(_FATAL_ONLY)
@@ -78,8 +79,8 @@ def open_session(
     options.add_external_initializers_from_files_in_memory(
         [weights.name], [content], [len(content)]
     )
-    # It would keep a plan for every shape of batch that it has seen.
-    options.enable_mem_pattern = False
+    # A plan saves an allocation for each node, but can double the memory of a large run.
+    options.enable_mem_pattern = plan_memory
     providers: list[object] = ["CPUExecutionProvider"]
     if device == "cuda":
         _load_cuda_libraries()

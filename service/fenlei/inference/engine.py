@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from onnxruntime import IOBinding
 
 from fenlei.bundle import Device, Job, Stage
 from fenlei.errors import DeviceError, ModelError, SettingError, quoted
@@ -62,11 +63,19 @@ class Outputs(NamedTuple):
     details: list[Details]  # Empty for `classify`
 
 
+class _Bound(NamedTuple):
+    """The buffers for one window of a certain length, and their binding to the session."""
+
+    binding: IOBinding
+    inputs: dict[str, NDArray[Any]]
+    logits: Floats
+
+
 def pad_windows(windows: Sequence[Window]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     """The graphs' inputs: `ids` [batch, longest] with zeros after each window, and `lengths`."""
     sizes = list(map(len, windows))
     lengths = np.array(sizes, np.int32)
-    if len(windows) == 1:
+    if min(sizes) == max(sizes):
         return np.array(windows, np.int64), lengths
     ids = np.zeros((len(sizes), max(sizes)), np.int64)
     filled = np.arange(ids.shape[1]) < lengths[:, None]
@@ -115,7 +124,11 @@ class Engine:
         tables = compute_tables(folder / stage.tables, weights) if device == "cpu" else {}
         self._sessions = {
             job: open_session(
-                folder / graphs.for_device(device), weights, device, is_int8=stage.has_subwords
+                folder / graphs.for_device(device),
+                weights,
+                device,
+                is_int8=stage.has_subwords,
+                plan_memory=job == "classify" and device == "cpu",
             )
             for job, graphs in stage.graphs.items()
         }
@@ -123,6 +136,7 @@ class Engine:
             job: {each.name: tables[each.name] for each in own.get_inputs() if each.name in tables}
             for job, own in self._sessions.items()
         }
+        self._bound: dict[int, _Bound] = {}
         self.probe()
         windows = [[UNKNOWN_ID] * 16] * 32 + [[UNKNOWN_ID] * stage.window]
         for job in self._sessions:
@@ -136,6 +150,8 @@ class Engine:
 
     def run(self, run: Run) -> Outputs:
         job, windows, targets, _ = run
+        if len(windows) == 1 and job == "classify" and self.device == "cpu":
+            return self._run_alone(windows[0])
         lengths, most_padding = list(map(len, windows)), self._most_padding
         padded = len(lengths) * max(lengths, default=0)
         if 0 < padded <= min(self._most_tokens, sum(lengths) + most_padding):
@@ -158,6 +174,26 @@ class Engine:
             if not helper.cancel():  # One that is busy elsewhere is not waited for.
                 helper.result()
         return Outputs(logits, [details[at] for at in range(len(details))])
+
+    def _run_alone(self, window: Window) -> Outputs:
+        """Reuse bound buffers, since passing arrays in and out is a quarter of a short run."""
+        # They are taken out while in use, so another thread makes its own.
+        bound = self._bound.pop(len(window), None) or self._bind(window)
+        bound.inputs["ids"][0] = window
+        self._sessions["classify"].run_with_iobinding(bound.binding)
+        logits = bound.logits.copy()
+        self._bound[len(window)] = bound
+        return Outputs(logits, [])
+
+    def _bind(self, window: Window) -> _Bound:
+        ids, lengths = pad_windows([window])
+        inputs: dict[str, NDArray[Any]] = {"ids": ids, "lengths": lengths}
+        binding = self._sessions["classify"].io_binding()
+        for name, array in (inputs | self._tables["classify"]).items():
+            binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        logits = np.empty((1, self._label_count), np.float32)
+        binding.bind_output("logits", "cpu", 0, logits.dtype, logits.shape, logits.ctypes.data)
+        return _Bound(binding, inputs, logits)
 
     def _run_padded(self, job: Job, windows: list[Window], targets: list[int]) -> Outputs:
         ids, lengths = pad_windows(windows)
