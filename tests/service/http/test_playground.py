@@ -216,7 +216,8 @@ def test_the_bars_show_thresholds_and_any_label_can_be_explained(page):
     assert (text_of(page, "rule"), text_of(page, "stage")) == ("", "")
     choose(page, "model", "eager")
     assert (text_of(page, "verdict"), texts_of(page, ".bar bdi")[0]) == ("device", "food")
-    assert texts_of(page, ".bar.given small") == ["threshold 0.0%"]
+    (threshold,), (_, score) = texts_of(page, ".given small"), texts_of(page, ".given > span")
+    assert float(threshold.removeprefix("threshold ")[:-1]) == 0 < float(score[:-1])
     assert "even if another scores higher" in text_of(page, "rule")
     choose(page, "model", "multi-label")
     enter(page, "text", "late courier tasty soup")

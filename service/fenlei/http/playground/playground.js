@@ -11,7 +11,7 @@ const TYPING_PAUSE_MS = 250, TIMEOUT_SECONDS = 30, BARS = 5, QUOTED_CHARACTERS =
 const $ = (id) => document.getElementById(id);
 const picked = (name) => document.querySelector(`[name=${name}]:checked`).value;
 const say = (phrase) => PHRASES[language][phrase];
-const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const percent = (share, decimals = 1) => `${(100 * share).toFixed(decimals)}%`;
 const chosenModel = () => models.find((model) => model.name === $("model").value);
 let language = navigator.language.startsWith("zh") ? "zh" : "en";
 let models = [];
@@ -154,14 +154,16 @@ function bar(label, score, threshold) {
   const track = element("i");
   const name = element("span", {}, labelName(label));
   const note = element("small", { className: "note" });
+  // A recall target can give a threshold such as 0.04%, which must not read the same as a score of 0.01%.
+  const decimals = [1, 2, 3, 4].find((count) => percent(score, count) !== percent(threshold, count)) ?? 1;
   track.style.setProperty("--score", percent(score));
   if (threshold !== undefined) {
     track.className = "with-threshold";
     track.style.setProperty("--threshold", percent(threshold));
-    note.append(say("threshold")(percent(threshold)));
+    note.append(say("threshold")(percent(threshold, decimals)));
   }
   const onclick = () => explainLabel(label);
-  return element("button", { type: "button", className: "bar", onclick }, name, note, element("span", {}, percent(score)), track);
+  return element("button", { type: "button", className: "bar", onclick }, name, note, element("span", {}, percent(score, decimals)), track);
 }
 
 function explainLabel(label) {
