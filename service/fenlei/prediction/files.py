@@ -73,13 +73,13 @@ def _deciding_words(result: AttentionResult) -> list[str]:
     """Return the words that contribute most to the label, strongest first."""
     sums: dict[str, float] = defaultdict(float)
     for token in result.tokens if result.label else ():
-        if _is_word(token.text):
+        if is_word(token.text):
             sums[token.text] += token.contribution
     strongest = sorted(sums.items(), key=lambda item: -item[1])[:_DECIDING_WORDS]
     return [word for word, total in strongest if total > max(0, _MIN_SHARE * strongest[0][1])]
 
 
-def _is_word(token: str) -> bool:
+def is_word(token: str) -> bool:
     """Letters, digits and emoji tell a reader something. Punctuation and signs such as + do not."""
     return any(each.isalnum() or unicodedata.category(each) == "So" for each in token)
 

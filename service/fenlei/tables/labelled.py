@@ -130,6 +130,7 @@ def take_labelled(table: Table, columns: Columns) -> Labelled:
         f"label{'s' * data.is_multi} from {listed(label_columns)}"
     )
     data.warnings = [
+        *table.warnings,
         *report_skipped(unlabelled, "no label"),
         *report_skipped(repeated_headers, "the header again"),
         *_report_lookalikes(sorted({*names, *columns.known_labels})),

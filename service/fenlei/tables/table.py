@@ -3,7 +3,7 @@
 import datetime
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Row = tuple[int, list[str]]  # A line number and the cells that were read there.
@@ -22,6 +22,7 @@ class Table:
     # In a workbook, rows have the sheet's own numbers, and begin at this column, counted from 0.
     sheet: str | None = None
     first_column: int = 0
+    warnings: list[str] = field(default_factory=list)  # These were logged; the report repeats them.
 
 
 class Typed(str):

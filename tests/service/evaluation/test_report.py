@@ -120,6 +120,18 @@ def test_the_terminals_warnings_are_repeated(browser, small):
             assert lowest_contrast(browser) >= 4.5
 
 
+def test_skipped_files_are_named_and_punctuation_is_no_strong_word(fenlei, browser, tmp_path):
+    folder = tmp_path / "texts/lost_or_stolen_card"
+    folder.mkdir(parents=True)
+    (folder / "1.txt").write_text("zz, my card was stolen!", "utf-8")
+    (folder / "2.pdf").touch()
+    fenlei("evaluate", BANKING, folder.parent, "--report", tmp_path / "r.html")
+    browser.get((tmp_path / "r.html").as_uri())
+    assert "lost_or_stolen_card/2.pdf" in texts_of(browser, ".warning")[0]
+    words = texts_of(browser, "#labels .wide bdi")
+    assert "stolen" in words and "!" not in words
+
+
 def test_a_weak_label_leads_to_its_counted_mistakes(browser, small):
     browser.get(small)
     assert [row[:6] for row in rows_of(browser, "#labels")] == [

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from fenlei.classifier import Classifier
+from fenlei.prediction.files import is_word
 from fenlei.tables.labelled import Labelled
 
 _WORDS_PER_LABEL, _TEXTS_PER_LABEL, _CHARACTERS_PER_TEXT = 8, 200, 2000
@@ -25,6 +26,7 @@ def strongest_words(model: Classifier, rows: Labelled) -> dict[str, list[str]]:
             for token in result.tokens:
                 sums[token.text.lower()] += token.contribution
                 uses[token.text.lower()] += 1
-        means = {word: sums[word] / (uses[word] + _SMOOTHING) for word in sums if sums[word] > 0}
+        words = (word for word in sums if sums[word] > 0 and is_word(word))
+        means = {word: sums[word] / (uses[word] + _SMOOTHING) for word in words}
         strongest[label] = sorted(means, key=means.__getitem__, reverse=True)[:_WORDS_PER_LABEL]
     return strongest

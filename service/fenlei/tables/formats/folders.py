@@ -31,9 +31,11 @@ def read_folders(root: Path, declared: str | None) -> Table:
             f"{where} is a folder. Name a file, or give it a folder for each label, "
             "with a .txt file for each text."
         )
+    warnings = []
     if left_out:
         names = listed([each.as_posix() for each in left_out], most=5)
-        logger.warning("Skipped %d file(s) that are not a label's texts: %s", len(left_out), names)
+        warnings.append(f"Skipped {len(left_out)} file(s) that are not a label's texts: {names}")
+        logger.warning("%s", *warnings)
     check_bytes(sum((root / each).stat().st_size for each in taken), where)
     # One short text is too little to detect an encoding from, so the files share one.
     contents = (_read(root / each) for each in taken)
@@ -50,7 +52,7 @@ def read_folders(root: Path, declared: str | None) -> Table:
             check_cell_lengths([text], name)
             yield number, [each.as_posix(), text, each.parts[0]]
 
-    return Table(where, ["file", "text", "label"], rows(), len(taken))
+    return Table(where, ["file", "text", "label"], rows(), len(taken), warnings=warnings)
 
 
 def _read(path: Path) -> bytes:
