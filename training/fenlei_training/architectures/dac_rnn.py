@@ -10,12 +10,13 @@ from pydantic import PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from fenlei_training.layers.attention import Attention
-from fenlei_training.layers.attribution import gate, near_maximum, pull_back
+from fenlei_training.layers.attribution import gate, pull_back, share_of_maximum
 from fenlei_training.layers.convolution import Convolution
 from fenlei_training.layers.dropout import Dropout
 from fenlei_training.layers.masking import as_weights, token_mask
 from fenlei_training.layers.network import Network, Output
 from fenlei_training.layers.recurrence import Recurrence
+from fenlei_training.layers.tracing import split_positions
 from fenlei_training.layers.word_table import WordTable
 from fenlei_training.settings import PLAIN, Settings
 
@@ -76,30 +77,22 @@ class ConvolutionalChannel(nn.Module):
     def forward(self, vectors: Tensor, mask: Tensor, lengths: Tensor) -> Summary:
         first = self.first.rectified(vectors, mask)
         parts = [first, self.second.rectified(first, mask), self.second.rectified(vectors, mask)]
-        shares = [mask] * len(parts)
-        if self.attention is not None:
-            scores = torch.cat([self.attention.score(part) for part in parts], 2) + (mask - 1) * 1e9
-            # One softmax spans all three parts: [batch, length, 3].
-            odds = (scores - scores.amax((1, 2), keepdim=True)).exp()
-            odds = odds / odds.sum((1, 2), keepdim=True)
-            shares = [odds[:, :, at : at + 1] for at in range(len(parts))]
-        weighed = [part * share for part, share in zip(parts, shares, strict=True)]
-        maxima = reduce(torch.maximum, [each.amax(1) for each in weighed])
+        joined, weights = torch.cat(parts, 1), torch.cat([mask] * len(parts), 1)
+        if self.attention is not None:  # One softmax spans all three parts.
+            weights = self.attention.weigh(joined, weights).transpose(1, 2)
+        weighed = joined * weights  # [batch, 3 * length, width]
+        maxima = weighed.amax(1)
 
         def attribute(gradient: Tensor) -> Tensor:
-            claims = [near_maximum(each, maxima) for each in weighed]
-            total = reduce(torch.add, claims).sum(1, keepdim=True) + 1e-12
-            of_first, of_both, of_second = (
-                claim * share * (gradient / total)
-                for claim, share in zip(claims, shares, strict=True)
-            )
+            claimed = share_of_maximum(weighed, maxima, gradient) * weights
+            of_first, of_both, of_second = split_positions(claimed, len(parts))
             of_first = of_first + self.second.pull_back(of_both) * gate(first)
             return self.first.attribute(vectors, of_first) + self.second.attribute(
                 vectors, of_second
             )
 
-        attribution = mask if self.attention is None else reduce(torch.add, shares)
-        return Summary(maxima, attribution, attribute)
+        shares = [mask] if self.attention is None else split_positions(weights, len(parts))
+        return Summary(maxima, reduce(torch.add, shares), attribute)
 
 
 class DacRnn(Network):

@@ -11,12 +11,13 @@ class Attention(nn.Module):
         self.project = nn.Linear(inputs, width)
         self.context = nn.Linear(width, 1, bias=False)
 
-    def score(self, states: Tensor) -> Tensor:
+    def weigh(self, states: Tensor, mask: Tensor) -> Tensor:
+        """Return the weights α as [batch, 1, length]."""
         scores: Tensor = self.context(self.project(states).tanh())
-        return scores
+        # The logarithm of the mask is minus infinity at padding.
+        return (scores + mask.log()).transpose(1, 2).softmax(2)
 
     def pool(self, states: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         """Return the weighted sum Σ α h [batch, in] and the weights α [batch, length, 1]."""
-        # The logarithm of the mask is minus infinity at padding.
-        weights = (self.score(states) + mask.log()).transpose(1, 2).softmax(2)
+        weights = self.weigh(states, mask)
         return (weights @ states).squeeze(1), weights.transpose(1, 2)

@@ -25,3 +25,20 @@ def one_node(name: str, width: int | None, *inputs: Tensor) -> Tensor:
     """The output has the first input's shape, but for the `width` of its last axis."""
     node: Tensor = _OneNode.apply(name, int(width or 0), *inputs)  # type: ignore[no-untyped-call]
     return node
+
+
+class _EqualParts(torch.autograd.Function):
+    """A traced `chunk` would compute its sizes from the shape, which CUDA does on the host."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, count: int) -> tuple[Tensor, ...]:
+        return tuple(each.clone() for each in values.chunk(count, 1))
+
+    @staticmethod
+    def symbolic(graph: Any, values: Any, count: int) -> Any:
+        return graph.op("Split", values, axis_i=1, outputs=count)
+
+
+def split_positions(values: Tensor, count: int) -> list[Tensor]:
+    """Split [batch, count * length, width] into equal parts. No gradient passes through it."""
+    return list(_EqualParts.apply(values.detach(), count))  # type: ignore[no-untyped-call]
