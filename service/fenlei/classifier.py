@@ -191,9 +191,9 @@ def as_rows(column: Iterable[_T], name: str) -> list[_T]:
 
 
 def _as_texts(texts: Iterable[str]) -> list[str]:
-    texts = as_rows(texts, "texts")
-    if set(map(type, texts)) != {str}:
-        for position, text in enumerate(texts):
-            if not isinstance(text, str):
-                raise TypeError(f"texts[{position}] must be a string, not {type(text).__name__}")
-    return texts
+    rows = texts if type(texts) is list else as_rows(texts, "texts")
+    for text in rows:
+        if not isinstance(text, str):
+            position = next(at for at, each in enumerate(rows) if each is text)
+            raise TypeError(f"texts[{position}] must be a string, not {type(text).__name__}")
+    return rows

@@ -1,6 +1,5 @@
 """Turns the logits of each text's windows into labels and scores."""
 
-import math
 from collections.abc import Mapping
 from itertools import accumulate, repeat
 
@@ -11,6 +10,8 @@ from fenlei.inference.engine import Floats
 from fenlei.results import LabelScore, MultiResult, Result
 
 _NO_THRESHOLD = -1.0
+# For one text, finding up to this many labels in turn is faster than sorting them all.
+_FEW_LABELS = 5
 
 
 class Decider:
@@ -18,6 +19,7 @@ class Decider:
         self.is_multi = manifest.task == "multi-label"
         self.positions = {label: at for at, label in enumerate(manifest.labels)}
         self._labels = np.array(manifest.labels, object)
+        self._ones = np.ones(len(self._labels), np.float32)
         self._thresholds = np.full(len(self._labels), 0.5 if self.is_multi else _NO_THRESHOLD)
         self._thresholds = self._with(manifest.thresholds)
         self._has_thresholds = self.is_multi or bool(manifest.thresholds)
@@ -65,9 +67,9 @@ class Decider:
 
     def join(self, logits: Floats, counts: list[int]) -> Floats:
         """Turn the windows' logits into one row for each known text."""
-        sizes = [count for count in counts if count]
-        if len(sizes) == len(logits):
+        if len(counts) - counts.count(0) == len(logits):
             return logits
+        sizes = [count for count in counts if count]
         starts = list(accumulate(sizes[:-1], initial=0))
         if self.is_multi:
             return np.maximum.reduceat(logits, starts)
@@ -75,8 +77,8 @@ class Decider:
         return np.asarray(means, np.float32)
 
     def _rank(self, logits: Floats, top_k: int) -> list[Result]:
-        if len(logits) == 1 and not self.is_multi:
-            return [self._rank_one(logits[0].tolist(), top_k)]
+        if len(logits) == 1 and top_k <= _FEW_LABELS and not self.is_multi:
+            return [self._rank_one(logits[0], top_k)]
         scores = self.scores(logits)
         order = logits.argmax(1)[:, None] if top_k == 1 else (-logits).argsort()[:, :top_k]
         best = scores[np.arange(len(scores))[:, None], order].ravel().tolist()
@@ -85,13 +87,17 @@ class Decider:
         tops = [ranked[start : start + width] for start in range(0, len(ranked), width)]
         return list(map(Result, labels[::width], best[::width], repeat(None), tops))
 
-    def _rank_one(self, logits: list[float], top_k: int) -> Result:
-        """Rank one text in plain Python. NumPy's overhead would be a quarter of its time."""
-        order = sorted(range(len(logits)), key=logits.__getitem__, reverse=True)[:top_k]
-        highest = logits[order[0]]
-        odds = [math.exp(each - highest) for each in logits]
-        total = sum(odds)
-        top = [LabelScore(self._labels[at], odds[at] / total) for at in order]
+    def _rank_one(self, logits: Floats, top_k: int) -> Result:
+        """The same as `_rank`, with the fewest calls of NumPy, each of which has a fixed cost."""
+        at = logits.argmax()
+        gaps = logits - logits[at]
+        odds = np.exp(gaps)
+        total = float(odds.dot(self._ones))
+        top = [LabelScore(self._labels[at], 1 / total)]
+        for _ in range(min(top_k, len(gaps)) - 1):
+            gaps[at] = -np.inf
+            at = gaps.argmax()
+            top.append(LabelScore(self._labels[at], odds.item(at) / total))
         return Result(top[0].label, top[0].score, None, top)
 
     def _choose_one(self, results: list[Result], scores: Floats, limits: Floats) -> list[Result]:

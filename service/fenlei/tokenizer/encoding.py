@@ -54,6 +54,8 @@ class TextEncoder:
 
     def encode_all(self, texts: list[str]) -> Generator[None, None, list[list[int]]]:
         """Return each text's ids, and pause after every `PIECE_CHARACTERS` of work."""
+        if len(texts) == 1 and len(texts[0]) <= PIECE_CHARACTERS:
+            return [self.encode(texts[0])]
         ids: list[list[int]] = []
         for part in slice_texts(texts, PIECE_CHARACTERS):
             if ids:
@@ -85,11 +87,11 @@ class TextEncoder:
 
     def split(self, texts: list[list[int]]) -> tuple[list[list[int]], list[int]]:
         """Return all windows, and how many each text has. An unknown text has none."""
-        known = list(map(self.vocabulary.knows_any, texts))
-        if all(known) and max(map(len, texts), default=0) <= self.window:
+        knows_any, window = self.vocabulary.knows_any, self.window
+        for ids in texts:
+            if len(ids) > window or not knows_any(ids):
+                break
+        else:
             return texts, [1] * len(texts)
-        split = [
-            split_windows(ids, self.window) if is_known else []
-            for ids, is_known in zip(texts, known, strict=True)
-        ]
+        split = [split_windows(ids, window) if knows_any(ids) else [] for ids in texts]
         return list(chain.from_iterable(split)), list(map(len, split))

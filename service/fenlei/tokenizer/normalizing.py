@@ -26,7 +26,7 @@ def _common_traditional_characters() -> str:
 
 
 # Searching for what needs a change is several times faster than normalizing every character.
-_replace_unusual = re.compile("[^ -@\\[-~\u4e00-\u9fff]+").sub
+_replace_unusual = re.compile("[^ -@\\[-~\u4e00-\u9fff、。“”《》【】—·]+").sub
 _may_be_traditional = re.compile(
     f"[{_common_traditional_characters()}{_TRADITIONAL_IN_PHRASES}"
     "\u3400-\u4dbf\uf900-\ufaff\U00020000-\U0003ffff]"
@@ -75,7 +75,9 @@ def normalize(text: str) -> tuple[str, Origins | None]:
     """Return the normalized text and its origins, which are None if no character moved."""
     if text.isascii():
         return text.lower(), None
-    normalized = _replace_unusual(_normalize_regular, text)
+    # Most Chinese texts need no other change than these, which save a call for each mark.
+    plain = text.replace("，", ",").replace("？", "?").replace("！", "!").replace("：", ":")
+    normalized = _replace_unusual(_normalize_regular, plain)
     origins = None
     if _IRREGULAR in normalized:
         normalized, origins = _normalize_irregular(text, normalized)

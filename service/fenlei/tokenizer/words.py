@@ -70,9 +70,14 @@ def split_words(
 
 
 def _split_plain(normalized: str, segment: Segment) -> list[str]:
-    if normalized.isascii():
-        return _find_ascii_words(normalized)
     words = []
+    if normalized.isascii():
+        for chunk in normalized.split():  # Most need no pattern.
+            if chunk.isalnum():
+                words.append(chunk)
+            else:
+                words += _find_ascii_words(chunk)
+        return words
     for chinese, mixed, word in _find_runs_and_words(normalized):
         if chinese:
             words += segment(chinese)
