@@ -22,8 +22,9 @@ from fenlei.serving.settings import Settings
 # Before it is parsed, a body of up to this many bytes counts as a small request: a Chinese
 # character takes three.
 _SMALL_BODY = 3 * SMALL_REQUEST
-# Only this many longer bodies are read in a round of the event loop, or a flood would take it all.
-_LARGE_BODIES_AT_ONCE = 3
+# uvicorn reads up to this many bytes of a body unasked. Only a few longer bodies are read in each
+# round of the event loop, or a flood of them would leave no time for answers.
+_LONG_BODY, _LONG_BODIES_AT_ONCE = 65_536, 3
 _WATCH_INTERVAL = 0.05  # seconds
 _NO_PARAMETERS = PredictParameters(top_k=None)
 
@@ -58,7 +59,7 @@ class TextRoutes:
     def __init__(self, registry: Registry, admission: Admission, settings: Settings) -> None:
         self._registry, self._admission, self._settings = registry, admission, settings
         self._scheduler = Scheduler(admission)
-        self._large_bodies = asyncio.Semaphore(_LARGE_BODIES_AT_ONCE)
+        self._long_bodies = asyncio.Semaphore(_LONG_BODIES_AT_ONCE)
         self._calls: set[Call] = set()
 
     async def answer(self, call: Call, route: str, model_name: str, declared_bytes: int) -> bytes:
@@ -121,10 +122,10 @@ class TextRoutes:
         chunks: list[bytes] = []
         try:
             while declared_bytes <= limit:
-                if declared_bytes > _SMALL_BODY or reserved > _SMALL_BODY:
-                    async with self._large_bodies:
+                if declared_bytes > _LONG_BODY or reserved > _LONG_BODY:
+                    async with self._long_bodies:
                         await asyncio.sleep(0)
-                    if not chunks:  # A large body can be refused without reading it.
+                    if not chunks:  # It can be refused without being read.
                         self._refuse_early(declared_bytes, None)
                 message = await receive()
                 if message["type"] != "http.request":

@@ -1,9 +1,9 @@
 """Runs a model's graphs on windows of token ids."""
 
 import logging
+from array import array
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,13 +28,12 @@ logger = logging.getLogger(__name__)
 Window = list[int]
 Floats = NDArray[np.float32]
 
-# For one run: a CPU is fastest while the batch stays in its cache, a GPU when it is full.
-_MOST_TOKENS: dict[Device, int] = {"cpu": 1024, "cuda": 32768}
-_TRANSFORMER_TOKENS = 256
-# Starting another run costs about as much as this many tokens of padding.
-_MOST_PADDING: dict[Device, int] = {"cpu": 512, "cuda": 8192}
-# On a CPU, a heavy network's token costs about this many of a light one's.
-_HEAVY_TOKEN = 8
+# The most tokens in one run, and the padding that costs as much as starting another run. A CPU is
+# fastest while the batch stays in its cache, a GPU when it is full.
+_LIGHT_RUN, _HEAVY_RUN, _TRANSFORMER_RUN = (512, 96), (1024, 64), (256, 64)
+_CUDA_RUN = (32768, 8192)
+# On a CPU, a server gives each thread this many tokens at a time, which soon lets others in.
+_BATCH_TOKENS, _TRANSFORMER_BATCH_TOKENS = 4096, 512
 # Enough text for several full runs, among which like lengths can be found.
 _SLICE_CHARACTERS: dict[Device, int] = {"cpu": 32768, "cuda": 524288}
 # With fewer runs for each thread, waking it costs more than it gains.
@@ -74,13 +73,12 @@ class _Bound(NamedTuple):
 def pad_windows(windows: Sequence[Window]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
     """The graphs' inputs: `ids` [batch, longest] with zeros after each window, and `lengths`."""
     sizes = list(map(len, windows))
-    lengths = np.array(sizes, np.int32)
-    if min(sizes) == max(sizes):
-        return np.array(windows, np.int64), lengths
-    ids = np.zeros((len(sizes), max(sizes)), np.int64)
-    filled = np.arange(ids.shape[1]) < lengths[:, None]
-    ids[filled] = np.fromiter(chain.from_iterable(windows), np.int64, sum(sizes))
-    return ids, lengths
+    longest, ids = max(sizes), array("q")
+    zeros = bytes(ids.itemsize * longest)
+    for window, size in zip(windows, sizes, strict=True):
+        ids.fromlist(window)
+        ids.frombytes(zeros[ids.itemsize * size :])
+    return np.ndarray((len(sizes), longest), np.int64, ids), np.array(sizes, np.int32)
 
 
 def group_by_length(lengths: list[int], most_tokens: int, most_padding: int) -> Iterator[list[int]]:
@@ -107,18 +105,16 @@ class Engine:
     ) -> None:
         self.device = device
         self.slice_characters = _SLICE_CHARACTERS[device]
-        self._most_tokens = _MOST_TOKENS[device]
-        # A batch of this many tokens keeps every thread busy, and soon lets others in.
-        self.max_batch_tokens = self._most_tokens
-        if device == "cpu":
-            self._most_tokens = _TRANSFORMER_TOKENS if stage.has_subwords else self._most_tokens
-            self.max_batch_tokens = self._most_tokens * _RUNS_A_THREAD * threads
-            self.max_batch_tokens *= 1 if stage.has_subwords else 2
-        self._most_padding = _MOST_PADDING[device] // (
-            _HEAVY_TOKEN if stage.is_heavy and device == "cpu" else 1
-        )
-        self._threads = threads if device == "cpu" else 1
-        self._helpers = ThreadPoolExecutor(max(1, self._threads - 1), "helper")
+        self.thread_count = threads if device == "cpu" else 1
+        if device == "cuda":
+            limits, self.max_batch_tokens = _CUDA_RUN, _CUDA_RUN[0]
+        elif stage.has_subwords:
+            limits, self.max_batch_tokens = _TRANSFORMER_RUN, _TRANSFORMER_BATCH_TOKENS
+        else:
+            limits = _HEAVY_RUN if stage.is_heavy else _LIGHT_RUN
+            self.max_batch_tokens = _BATCH_TOKENS
+        self._most_tokens, self._most_padding = limits
+        self._helpers = ThreadPoolExecutor(max(1, self.thread_count - 1), "helper")
         self._label_count, self._last_id = labels, words - 1
         weights = folder / stage.weights
         tables = compute_tables(folder / stage.tables, weights) if device == "cpu" else {}
@@ -148,7 +144,8 @@ class Engine:
         if logits.shape != (1, self._label_count) or not np.isfinite(logits).all():
             raise ValueError("the graph does not give a number for each of the manifest's labels")
 
-    def run(self, run: Run) -> Outputs:
+    def run(self, run: Run, may_share: bool = True) -> Outputs:
+        """Further threads share a large run, unless the caller has threads of its own."""
         job, windows, targets, _ = run
         if len(windows) == 1 and job == "classify" and self.device == "cpu":
             return self._run_alone(windows[0])
@@ -164,11 +161,14 @@ class Engine:
         def work() -> None:
             for group in remaining:
                 own = [windows[at] for at in group]
-                logits[group], found = self._run_padded(job, own, [targets[at] for at in group])
-                details.update(zip(group, found, strict=False))
+                if job == "classify":
+                    logits[group] = self._run_padded(job, own, []).logits
+                else:
+                    logits[group], found = self._run_padded(job, own, [targets[at] for at in group])
+                    details.update(zip(group, found, strict=True))
 
-        helping = min(self._threads, len(groups) // _RUNS_A_THREAD) - 1
-        helpers = [self._helpers.submit(work) for _ in range(helping)]
+        helping = min(self.thread_count, len(groups) // _RUNS_A_THREAD) - 1
+        helpers = [self._helpers.submit(work) for _ in range(helping if may_share else 0)]
         work()
         for helper in helpers:
             if not helper.cancel():  # One that is busy elsewhere is not waited for.
@@ -189,8 +189,8 @@ class Engine:
         ids, lengths = pad_windows([window])
         inputs: dict[str, NDArray[Any]] = {"ids": ids, "lengths": lengths}
         binding = self._sessions["classify"].io_binding()
-        for name, array in (inputs | self._tables["classify"]).items():
-            binding.bind_input(name, "cpu", 0, array.dtype, array.shape, array.ctypes.data)
+        for name, each in (inputs | self._tables["classify"]).items():
+            binding.bind_input(name, "cpu", 0, each.dtype, each.shape, each.ctypes.data)
         logits = np.empty((1, self._label_count), np.float32)
         binding.bind_output("logits", "cpu", 0, logits.dtype, logits.shape, logits.ctypes.data)
         return _Bound(binding, inputs, logits)
@@ -199,7 +199,7 @@ class Engine:
         ids, lengths = pad_windows(windows)
         inputs = {"ids": ids, "lengths": lengths, **self._tables[job]}
         if job == "classify":
-            return Outputs(self._sessions[job].run(None, inputs)[0], [])
+            return Outputs(self._sessions[job].run(["logits"], inputs)[0], [])
         inputs["explain"] = np.array(targets, np.int64)
         logits, weights, pushes, *matrix = self._sessions[job].run(None, inputs)
         matrices = matrix[0] if matrix else [None] * len(windows)

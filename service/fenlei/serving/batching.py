@@ -1,10 +1,11 @@
-"""One engine's queue, and the thread that runs the waiting windows in batches."""
+"""One engine's queue, and the threads that run the waiting windows in batches."""
 
 import threading
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple, get_args
 
 import numpy as np
@@ -17,8 +18,8 @@ Clock = Callable[[], float]
 
 # While large requests wait, they get at least this share of each batch and of the event loop.
 LARGE_SHARE = 0.25
-# Handing a run to a thread costs as much as a small run, so a shorter one stays on the event loop.
-_INLINE_SECONDS = 0.003
+# A shorter run stays on the event loop, since handing it over costs more than waiting for it.
+_INLINE_SECONDS = 0.005
 # The fixed cost of a run, in tokens.
 _RUN_OVERHEAD = 24
 # Until an engine has been measured, a full batch is assumed to take this long.
@@ -41,7 +42,7 @@ class MovingRatio:
 
 @dataclass(slots=True)
 class Entry:
-    """A run in the queue. Both of its functions are called from the engine's thread."""
+    """A run in the queue. Both of its functions are called from the engine's threads."""
 
     run: Run
     is_small: bool
@@ -50,7 +51,9 @@ class Entry:
     deliver: Callable[[Outputs | Exception | None], None]
     waiting_since: float
     windows_taken: int = 0
-    outputs: list[Outputs] = field(default_factory=list)
+    windows_done: int = 0
+    # The outputs of each share, by its first window.
+    outputs: dict[int, Outputs] = field(default_factory=dict)
     error: Exception | None = None
 
 
@@ -62,32 +65,37 @@ class _Share(NamedTuple):
 
 
 class EngineQueue:
-    """There is no timer: whatever waits when the engine becomes free is the next batch."""
+    """There is no timer: whatever waits when a thread becomes free is its next batch."""
 
     def __init__(self, engine: Engine, metrics: ModelMetrics, clock: Clock) -> None:
         self._engine, self._metrics, self._clock = engine, metrics, clock
-        self._thread = ThreadPoolExecutor(1, "engine")
+        self._threads = ThreadPoolExecutor(engine.thread_count, "engine")
+        # Guards the entries and the counts. No thread holds it while it runs a batch.
+        self._lock = threading.Lock()
         self._small: deque[Entry] = deque()
         self._large: deque[Entry] = deque()
+        self._working = 0
         # The tokens that wait or are running, by job and by whether their request is small.
-        self._tokens: Counter[tuple[Job, bool]] = Counter()
-        self._tokens_lock = threading.Lock()
+        self._tokens = dict.fromkeys(product(get_args(Job), (True, False)), 0)
         self._latest_seconds_per_token: dict[Job, float] = {}
+        # Of all threads together.
         self.tokens_per_second = {
             job: MovingRatio(engine.max_batch_tokens, _FIRST_BATCH_SECONDS) for job in get_args(Job)
         }
 
     def put(self, entry: Entry) -> None:
-        self._count(entry, entry.run.windows, +1)
-        (self._small if entry.is_small else self._large).append(entry)
-        self._thread.submit(self._run_until_empty)
+        with self._lock:
+            self._count(entry, entry.run.windows, +1)
+            (self._small if entry.is_small else self._large).append(entry)
+            self._start_thread()
 
     def expected_wait(self, is_small: bool) -> float:
         """Return the seconds of work that a new request would find ahead of it."""
-        return sum(
-            (self._tokens[job, True] + (0 if is_small else self._tokens[job, False])) / rate.value
-            for job, rate in self.tokens_per_second.items()
-        )
+        seconds = 0.0
+        for job, rate in self.tokens_per_second.items():
+            tokens = self._tokens[job, True] + (0 if is_small else self._tokens[job, False])
+            seconds += tokens / rate.value
+        return seconds
 
     def can_run_inline(self, run: Run) -> bool:
         """Whether the run is short enough for the event loop. A busy GPU gains more by batching."""
@@ -99,24 +107,39 @@ class EngineQueue:
 
     def run_now(self, run: Run, waiting_since: float) -> Outputs:
         started = self._clock()
-        outputs = self._engine.run(run)
+        outputs = self._engine.run(run, may_share=False)
         if tokens := sum(map(len, run.windows)):
             seconds = self._clock() - started
             self._latest_seconds_per_token[run.job] = seconds / (tokens + _RUN_OVERHEAD)
-            self.tokens_per_second[run.job].add(tokens, seconds)
+            self.tokens_per_second[run.job].add(tokens, seconds / (self._working or 1))
             self._metrics.count_batch(len(run.windows), started - waiting_since, seconds)
         return outputs
 
+    def _start_thread(self) -> None:
+        if self._working < self._engine.thread_count and (self._small or self._large):
+            self._threads.submit(self._run_until_empty)
+            self._working += 1
+
     def _run_until_empty(self) -> None:
-        while self._small or self._large:
-            batch = self._next_batch()
+        batch: list[_Share] = []
+        while batch := self._exchange(batch):
             for job in {entry.run.job for entry, _ in batch}:
                 self._run_batch([share for share in batch if share.entry.run.job == job])
-            for entry, span in batch:
+
+    def _exchange(self, finished: list[_Share]) -> list[_Share]:
+        """Hand in a batch and take the next. A thread that gets none must stop."""
+        with self._lock:
+            for entry, span in finished:
                 self._count(entry, entry.run.windows[span], -1)
                 entry.waiting_since = self._clock()
-                if span.stop == len(entry.run.windows):
+                entry.windows_done += span.stop - span.start
+                if entry.windows_done == len(entry.run.windows):
                     entry.deliver(entry.error or _concatenate(entry.outputs))
+            if batch := self._next_batch():
+                self._start_thread()
+            else:
+                self._working -= 1
+            return batch
 
     def _next_batch(self) -> list[_Share]:
         """Take small requests in order of arrival, then fill up from the large ones in turn."""
@@ -166,14 +189,14 @@ class EngineQueue:
             return
         end = 0
         for entry, span in batch:
-            start, end = end, end + span.stop - span.start
-            entry.outputs.append(Outputs(outputs.logits[start:end], outputs.details[start:end]))
+            own = slice(end, end := end + span.stop - span.start)
+            entry.outputs[span.start] = Outputs(outputs.logits[own], outputs.details[own])
 
     def _count(self, entry: Entry, windows: list[list[int]], sign: int) -> None:
-        with self._tokens_lock:
-            self._tokens[entry.run.job, entry.is_small] += sign * sum(map(len, windows))
+        self._tokens[entry.run.job, entry.is_small] += sign * sum(map(len, windows))
 
 
-def _concatenate(parts: list[Outputs]) -> Outputs:
+def _concatenate(shares: dict[int, Outputs]) -> Outputs:
+    parts = [shares[start] for start in sorted(shares)]
     details = [each for part in parts for each in part.details]
     return Outputs(np.concatenate([part.logits for part in parts]), details)

@@ -13,9 +13,9 @@ from functools import partial
 from time import perf_counter
 from typing import Any, TypeVar
 
-from fenlei.classifier import EarlyResults, Steps
 from fenlei.inference.engine import Outputs, Run
 from fenlei.inference.options import Options
+from fenlei.inference.stages import EarlyResults, Steps
 from fenlei.results import Result
 from fenlei.serving.admission import Admission
 from fenlei.serving.batching import LARGE_SHARE, Clock, Entry
@@ -34,7 +34,7 @@ _REQUEST_OVERHEAD = 100
 _ENOUGH_ARRIVALS = 64
 # While the engine runs one slice of a large request, the event loop prepares the next.
 _SLICES_AT_ONCE = 3
-_SHORTEST_TURN, _LONGEST_TURN = 0.004, 0.02  # seconds
+_SHORTEST_TURN, _LONGEST_TURN = 0.002, 0.02  # seconds
 # Small requests may take this many times as long as the event loop just spent on other work.
 # Otherwise, under overload, sending refusals would starve inference.
 _SMALL_TURN_FACTOR = 3

@@ -34,7 +34,7 @@ import pathlib
 from fenlei.cli import main
 from fenlei.inference.engine import Engine
 real = Engine.run
-def run(engine, work):
+def run(engine, work, **options):
     if pathlib.Path("dead").exists() or any(len(each) == 7 for each in work.windows):
         raise RuntimeError({SECRET[:2]!r} + {SECRET[2:]!r})
     return real(engine, work)
@@ -47,7 +47,7 @@ import time
 from fenlei.cli import main
 from fenlei.inference.engine import Engine
 real = Engine.run
-Engine.run = lambda engine, work: time.sleep(0.1) or real(engine, work)
+Engine.run = lambda engine, work, **_: time.sleep(0.1) or real(engine, work)
 main()
 """
 # The real server, which says when it reaches out or writes.

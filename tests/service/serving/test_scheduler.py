@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fenlei.classifier import EarlyResults
 from fenlei.inference.engine import Outputs, Run
 from fenlei.inference.options import Options
+from fenlei.inference.stages import EarlyResults
 from fenlei.results import Result
 from fenlei.serving.admission import Admission
 from fenlei.serving.metrics import Metrics
@@ -26,7 +26,7 @@ LARGE = " " * 3000  # Padding that makes a request large.
 
 
 class FakeEngine:
-    device, slice_characters = "cpu", 32768
+    device, slice_characters, thread_count = "cpu", 32768, 1
 
     def __init__(self, clock, tokens_per_second, max_batch_tokens):
         self.clock, self.speed, self.max_batch_tokens = clock, tokens_per_second, max_batch_tokens
@@ -34,7 +34,7 @@ class FakeEngine:
         self.gate = threading.Event()
         self.gate.set()
 
-    def run(self, run):
+    def run(self, run, may_share):
         lengths = list(map(len, run.windows))
         self.batches.append(lengths)
         self.threads.append(threading.current_thread())
@@ -189,6 +189,24 @@ async def test_a_window_over_the_budget_still_runs_and_slices_keep_their_order(s
     lengths = [1500, *range(14, 60)]
     assert await server.ask(*(f"{length}{LARGE}" for length in lengths)) == lengths
     assert len(server.fake.tokenized) > 3
+
+
+@scenario()
+async def test_each_thread_takes_its_own_batches_and_the_outputs_keep_their_order(server):
+    server.slow.thread_count = 2
+    server.model = ServedModel(server.fake, Metrics(), lambda: server.clock.now)
+    run, last_has_run = server.slow.run, threading.Event()
+
+    def run_the_first_last(batch, may_share):
+        assert len(batch.windows[0]) != 300 or last_has_run.wait(30)
+        outputs = run(batch, may_share)
+        if len(batch.windows[0]) == 500:
+            last_has_run.set()
+        return outputs
+
+    server.slow.run = run_the_first_last
+    assert await server.ask("300?", "400?", "500?") == [300, 400, 500]
+    assert server.slow.batches == [[400], [500], [300]]
 
 
 @scenario()
