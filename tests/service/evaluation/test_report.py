@@ -27,6 +27,11 @@ def write_report(folder, model, rows, *options):
     return (folder / "r.html").as_uri()
 
 
+def show(browser, url):
+    if browser.current_url != url:  # A large report takes a second to lay out.
+        browser.get(url)
+
+
 def rows_of(browser, selector):
     script = """return [...document.querySelectorAll(arguments[0])]
         .map((row) => [...row.cells].map((cell) => cell.textContent))"""
@@ -47,7 +52,7 @@ def large(tmp_path_factory):
 
 
 def test_every_row_and_column_is_printed_on_a4(browser, large, tmp_path):
-    browser.get(large)
+    show(browser, large)
     pdf = browser.execute_cdp_cmd("Page.printToPDF", {"paperWidth": 8.27, "paperHeight": 11.69})
     (tmp_path / "r.pdf").write_bytes(base64.b64decode(pdf["data"]))
     printed = run("-raw", tmp_path / "r.pdf", "-", program=[program("pdftotext")]).stdout
@@ -78,12 +83,12 @@ def test_figures_stand_beside_their_labels_and_nothing_is_cut_off(browser, large
         ];
     """
     with emulating(browser, width, medium):
-        browser.get(large)
+        show(browser, large)
         assert browser.execute_script(script) == [True, []]
 
 
 def test_right_to_left_keeps_its_order_and_texts_keep_their_lines(browser, large):
-    browser.get(large)
+    show(browser, large)
     for selector, words in ((".text", HEBREW), ("#labels td", ARABIC), (".warning", ARABIC)):
         edges = left_edges(browser, selector, *words.split(), *re.findall("!", words))
         assert edges == sorted(edges, reverse=True)
@@ -108,7 +113,7 @@ def small(tmp_path_factory):
 
 
 def test_the_terminals_warnings_are_repeated(browser, small):
-    browser.get(small)
+    show(browser, small)
     assert prose_of(browser, ".warning") == [
         "The model was trained on 1 row here. Such rows are left out of every figure.",
         "1 row got no label. Such rows count as wrong.",
@@ -133,7 +138,7 @@ def test_skipped_files_are_named_and_punctuation_is_no_strong_word(fenlei, brows
 
 
 def test_a_weak_label_leads_to_its_counted_mistakes(browser, small):
-    browser.get(small)
+    show(browser, small)
     assert [row[:6] for row in rows_of(browser, "#labels")] == [
         ["<b>drink_&_ice", "1", "1", "0.0%", "–", "0.0%"],
         ["food", "6", "3", "50.0%", "75.0%", "60.0%"],
