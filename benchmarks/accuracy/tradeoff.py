@@ -17,13 +17,13 @@ from benchmarks.peers.contestants import CONTESTANTS
 
 NAMES = {
     "best": "fenlei, effort best",
-    "blend": "fenlei",
-    "fast": "fenlei, effort fast",
+    "cascade": "fenlei",
+    "blend": "fenlei, blend",
     "none": "fenlei, pretrained none",
     "svm": "TF-IDF and SVM",
     "fasttext": "fastText",
     "model2vec": "model2vec",
-    "minilm": "MiniLM, fine-tuned",
+    "encoder": "the encoder in torch",
 }
 # Where a name would run into its neighbour's.
 LABEL_PLACES = {
@@ -59,7 +59,7 @@ def draw(points: dict[str, tuple[float, float]], path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add_arguments(parser)
-    parser.add_argument("--chart", type=Path, default=Path("docs/accuracy-speed.svg"))
+    parser.add_argument("--chart", type=Path, default=Path("accuracy-speed.svg"))
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:1])
