@@ -41,8 +41,8 @@ def train_fenlei(rows: Labelled, folder: Path, architecture: str, **changes: str
     train_model(plan, folder, rows, overwrite=True)
 
 
-def load_fenlei(folder: Path) -> Classify:
-    model = Classifier.load(folder, "cpu", threads=1)
+def load_fenlei(folder: Path, device: str = "cpu") -> Classify:
+    model = Classifier.load(folder, device, threads=1)
     return lambda texts: [result.label for result in model.classify(texts, top_k=1)]
 
 

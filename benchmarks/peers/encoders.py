@@ -17,6 +17,7 @@ from fenlei_training.architectures.transformer.fine_tuning import fast_precision
 from fenlei_training.data.batches import plan_batches
 from fenlei_training.embeddings.pretrained.defaults import default_for_fine_tuning
 from fenlei_training.embeddings.pretrained.fetching import fetch_encoder
+from fenlei_training.fitting.devices import choose_device
 
 Classify = Callable[[list[str]], list[str | None]]
 INPUTS = ["ids", "mask"]
@@ -46,13 +47,15 @@ def train_encoder(rows: Labelled, folder: Path, epochs: int = 3) -> None:
     import transformers
 
     torch.manual_seed(0)
+    device = choose_device("auto")
     source = fetch_encoder(default_for_fine_tuning(rows.texts, "normal")).folder
     wrapper = transformers.AutoTokenizer.from_pretrained(source)
     tokenizer, labels = wrapper.backend_tokenizer, rows.label_names
     tokenizer.enable_truncation(512)
     pieces = [tokenizer.encode(text).ids for text in rows.texts]
     tokenizer.enable_padding(pad_id=wrapper.pad_token_id, pad_token=wrapper.pad_token)
-    model = MeanClassifier(transformers.AutoModel.from_pretrained(source), len(labels)).train()
+    model = MeanClassifier(transformers.AutoModel.from_pretrained(source), len(labels))
+    model.to(device).train()
     # Most of the weights are in this table, and few of its rows would be touched.
     model.encoder.get_input_embeddings().requires_grad_(False)
     shuffler = random.Random(0)
@@ -65,15 +68,15 @@ def train_encoder(rows: Labelled, folder: Path, epochs: int = 3) -> None:
     schedule = transformers.get_linear_schedule_with_warmup(optimizer, len(steps) // 10, len(steps))
     for batch in steps:
         inputs = _encode(tokenizer, [rows.texts[row] for row in batch])
-        with fast_precision(torch.device("cpu")):
-            logits = model(*map(torch.from_numpy, inputs)).float()
-        truth = torch.tensor([labels.index(*rows.label_sets[row]) for row in batch])
+        with fast_precision(device):
+            logits = model(*(torch.tensor(each, device=device) for each in inputs)).float()
+        truth = torch.tensor([labels.index(*rows.label_sets[row]) for row in batch], device=device)
         torch.nn.functional.cross_entropy(logits, truth).backward()
         optimizer.step()
         schedule.step()
         optimizer.zero_grad()
     tokenizer.save(str(folder / "tokenizer.json"))
-    torch.save(model.eval(), folder / "encoder.pickle")
+    torch.save(model.cpu().eval(), folder / "encoder.pickle")
     _export(model, _encode(tokenizer, rows.texts[:2]), folder)
     (folder / "labels.json").write_text(json.dumps(labels), "utf-8")
 
@@ -92,13 +95,13 @@ def _export(model: MeanClassifier, example: list[np.ndarray], folder: Path) -> N
     quantize_dynamic(folder / "float32.onnx", folder / "int8.onnx")
 
 
-def _classifier(folder: Path, run: Callable[..., np.ndarray]) -> Classify:
+def _classifier(folder: Path, run: Callable[..., np.ndarray], batch_size: int = 32) -> Classify:
     tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
     labels = json.loads((folder / "labels.json").read_text("utf-8"))
     return lambda texts: [
         labels[best]
-        for start in range(0, len(texts), 32)
-        for best in run(*_encode(tokenizer, texts[start : start + 32])).argmax(1)
+        for start in range(0, len(texts), batch_size)
+        for best in run(*_encode(tokenizer, texts[start : start + batch_size])).argmax(1)
     ]
 
 
@@ -116,6 +119,18 @@ def load_in_onnx_runtime(folder: Path) -> Classify:
     options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(folder / "int8.onnx", options, ["CPUExecutionProvider"])
     return _classifier(folder, lambda ids, mask: session.run(None, {"ids": ids, "mask": mask})[0])
+
+
+def load_on_cuda(folder: Path) -> Classify:
+    """The plain export, with ONNX Runtime's defaults, which include TF32."""
+    import onnxruntime
+
+    onnxruntime.preload_dlls()
+    session = onnxruntime.InferenceSession(folder / "float32.onnx", None, ["CUDAExecutionProvider"])
+    assert "CUDAExecutionProvider" in session.get_providers()
+    return _classifier(
+        folder, lambda ids, mask: session.run(None, {"ids": ids, "mask": mask})[0], 256
+    )
 
 
 def load_in_openvino(folder: Path) -> Classify:
