@@ -67,8 +67,9 @@ def test_the_example_of_a_new_architecture_trains_and_is_served(tmp_path):
 
 
 def test_the_example_config_is_valid():
-    ((_, config),) = blocks(ROOT / "docs/settings.md")
-    assert choose_settings("mwmpcnn", **tomllib.loads(config)).widths == (2, 3, 7, 9)
+    narrow, cascade = (tomllib.loads(each) for _, each in blocks(ROOT / "docs/settings.md"))
+    assert choose_settings("mwmpcnn", **narrow).widths == (2, 3, 7, 9)
+    assert choose_settings("cascade", **cascade).transformer.epochs == 2
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

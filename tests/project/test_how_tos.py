@@ -105,10 +105,10 @@ def test_retraining(follow, fenlei, quick_config, tmp_path):
             return server.ask("/classify", text="soup")["version"]
 
         old = version()
-        follow("retraining.md", slice(2))
-        new = read_manifest(tmp_path / "models/.next").version
+        follow("retraining.md", slice(1))
+        new = read_manifest(tmp_path / "next").version
         assert version() == old != new
-        follow("retraining.md", slice(2, 3))
+        follow("retraining.md", slice(1, 2))
         wait_for(lambda: version() == new)
-        follow("retraining.md", slice(3, 4))
+        follow("retraining.md", slice(2, 3))
         wait_for(lambda: version() == old)

@@ -66,7 +66,8 @@ def model(model_folder):
 
 @pytest.fixture(scope="session")
 def server(models_folder):
-    with serving(models_folder, "--default-model", "mwmpcnn", "--device", "cpu") as running:
+    options = ("--default-model", "mwmpcnn", "--device", "cpu", "--max-transformer-tokens", 10**6)
+    with serving(models_folder, *options) as running:
         yield running
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from fenlei import Classifier
 from fenlei.errors import ModelError, SettingError
-from fenlei.saving import reserve_destination
+from fenlei.saving import reserve_destination, write_model
 from fenlei_training import train
 from tests.helpers.paths import FORMAT_1
 from tests.helpers.samples import make_reviews
@@ -77,8 +77,10 @@ def test_options_are_checked_before_training(wrong, no_training):
 
 
 def test_a_model_that_cannot_be_saved_is_kept_elsewhere(tmp_path, monkeypatch, caplog):
-    def fail(*_):
-        raise ModelError("No space left")
+    def fail(folder, *model):
+        if folder == tmp_path / "model":
+            raise ModelError("No space left")
+        write_model(folder, *model)
 
     monkeypatch.setattr("fenlei_training.pipeline.write_model", fail)
     with caplog.at_level(logging.WARNING), pytest.raises(ModelError, match="No space"):

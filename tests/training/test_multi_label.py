@@ -47,6 +47,8 @@ def test_a_label_that_one_paragraph_earns_is_found_and_explained(multi_label_fol
 
 
 def test_a_long_text_gets_each_labels_highest_window(multi):
+    if multi.manifest.cascade:
+        pytest.skip("each stage takes its own highest window before they are combined")
     halves = ["tasty soup today " * 20, "very late courier " * 20]
     whole, *parts = (
         {e.label: e.score for e in r.top} for r in multi.classify(["".join(halves), *halves])

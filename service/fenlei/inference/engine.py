@@ -134,7 +134,7 @@ class Engine:
         }
         self._bound: dict[int, _Bound] = {}
         self.probe()
-        windows = [[UNKNOWN_ID] * 16] * 32 + [[UNKNOWN_ID] * stage.window]
+        windows = [[UNKNOWN_ID] * min(16, stage.window)] * 32 + [[UNKNOWN_ID] * stage.window]
         for job in self._sessions:
             self.run(Run(job, windows, [-1] * len(windows)))
 

@@ -12,7 +12,6 @@ from tests.helpers.devices import on_each_device, without_gpu
 from tests.helpers.samples import make_reviews
 from tests.helpers.servers import assert_refused, run, serving
 
-
 # ONNX Runtime computes shapes on the host.
 SHAPE_ARITHMETIC = {"Concat", "Gather", "Slice", "Unsqueeze"}
 

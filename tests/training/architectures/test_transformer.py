@@ -26,7 +26,7 @@ def fit(encoder="auto", texts=TEXTS, labels=LABELS, **changes):
 
 @pytest.mark.parametrize("kind", ["Roberta", "XLMRoberta", "DistilBert", "MPNet"])
 def test_each_kind_of_encoder_is_fine_tuned_and_exported(kind, tmp_path):
-    model = fit(write_encoder(tmp_path / "encoder", kind, layers=2))
+    model = fit(write_encoder(tmp_path / "encoder", kind, layers=2), epochs=20)
     texts, labels = zip(*make_reviews(100, seed=1), strict=True)
     assert np.mean([a.label == b for a, b in zip(model.classify(texts), labels, strict=True)]) > 0.9
 
@@ -104,3 +104,7 @@ def test_a_wrong_encoder_is_refused_before_training(
         transformers.AutoConfig.for_model(fault).save_pretrained(folder)
     with pytest.raises(SettingError, match="Give `pretrained`"):
         train(TEXTS, LABELS, arch=arch, pretrained=str(folder))
+
+
+def test_the_shortest_window_is_exported_and_loaded():
+    assert fit(window=8, epochs=1).classify(["tasty soup " * 20])[0].label

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from fenlei.errors import FenleiError
 from tests.helpers.samples import make_reviews, write_reviews, write_rows
 from tests.helpers.servers import assert_refused, run
 
@@ -61,16 +62,13 @@ def test_a_failed_predict_loses_nothing(folder, tmp_path):
     assert {path.read_text("utf-8") for path in tmp_path.iterdir()} == {content, "earlier"}
 
 
-def test_mistakes_get_one_line(folder, reviews, tmp_path):
+def test_mistakes_get_one_line(fenlei, folder, reviews, tmp_path):
     out = tmp_path / "model"
     one_class = write_rows(tmp_path / "one.tsv", [(text, "a") for text, _ in make_reviews(9)])
     for arguments, words in [
         (("train", "missing.tsv", "--out", out), ["missing.tsv", "No such file"]),
         (("train", reviews, "--out", out, "--label-column", "kind"), ["'kind'", "'label'"]),
-        (("train", reviews, "--out", out, "--arch", "bert"), ["'bert'", "'iablstm'"]),
-        (("train", one_class, "--out", out, "--pretrained", "none"), ["at least two"]),
         (("train", reviews, "--out", folder), ["--overwrite"]),
-        (("train", reviews, "--out", out, "--recipe", "paper"), ["blend has no paper", "--arch"]),
         (("train", reviews), ["--out"]),
         (("evaluate", tmp_path, reviews), ["not a model"]),
         (("predict", folder, reviews, "--text-column", "body"), ["'body'", "'text'"]),
@@ -80,6 +78,14 @@ def test_mistakes_get_one_line(folder, reviews, tmp_path):
         (("classify",), ["--help"]),
     ]:
         assert_refused(run(*arguments), *words)
+    # These show only once torch is imported, which is slow in a new process.
+    for arguments, words in [
+        ((reviews, "--arch", "bert"), "'bert'.*'iablstm'"),
+        ((one_class, "--pretrained", "none"), "at least two"),
+        ((reviews, "--recipe", "paper"), "cascade has no paper.*--arch"),
+    ]:
+        with pytest.raises(FenleiError, match=words):
+            fenlei("train", *arguments, "--out", out)
     assert not out.exists()
 
 

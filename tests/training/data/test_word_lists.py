@@ -3,10 +3,9 @@ import shutil
 import pytest
 
 from fenlei import Classifier
-from fenlei.errors import DataError
+from fenlei.errors import DataError, FenleiError
 from fenlei_training.data.word_lists import built_in_stop_words, read_user_words
 from tests.helpers.samples import make_reviews, write_rows
-from tests.helpers.servers import assert_refused, run
 
 
 def tokens(model, text):
@@ -14,30 +13,23 @@ def tokens(model, text):
 
 
 @pytest.mark.parametrize("segmenter", ["rjieba", "jieba"])
-def test_a_dictionary_and_stop_words_travel_with_the_model(tmp_path, models_folder, segmenter):
+def test_a_dictionary_and_stop_words_travel_with_the_model(
+    fenlei, tmp_path, models_folder, segmenter, monkeypatch, caplog
+):
+    monkeypatch.chdir(tmp_path)
     other, text = Classifier.load(models_folder / "mwmpcnn", "cpu"), "我们的电脑键盘和x型快递"
     before = tokens(other, text)
     (tmp_path / "words.txt").write_text("電腦鍵盤 99999 n\r\nＸ型快递\n\nC++ 3\n", "utf-8-sig")
     (tmp_path / "stop.txt").write_text("我們\nTODAY\n", "utf-8")
     (tmp_path / "quick.toml").write_text("epochs = 1\nvector_width = 8\nwidths = [3]\n", "utf-8")
     write_rows(tmp_path / "rows.tsv", [*make_reviews(50), ("today", "food")])
-    done = run(
-        *(
-            "train",
-            "rows.tsv",
-            "--out",
-            "model",
-            "--config",
-            "quick.toml",
-            "--segmenter",
-            segmenter,
-        ),
+    fenlei(
+        *("train", "rows.tsv", "--out", "model", "--config", "quick.toml"),
         *("--user-dict", "words.txt", "--stop-words", "stop.txt", "--vectors", "random"),
-        *("--pretrained", "none"),
-        cwd=tmp_path,
+        *("--segmenter", segmenter, "--pretrained", "none"),
     )
-    assert "Left out 'C++ 3'" in done.stderr
-    assert "1 row(s) with no text but stop words" in done.stderr
+    assert "Left out 'C++ 3'" in caplog.text
+    assert "1 row(s) with no text but stop words" in caplog.text
     moved = shutil.move(tmp_path / "model", tmp_path / "moved")
     (tmp_path / "words.txt").unlink()
     (tmp_path / "stop.txt").unlink()
@@ -74,14 +66,14 @@ def test_a_broken_dictionary_gets_its_name_and_its_fault(tmp_path, content, faul
     assert "broken.txt" in str(caught.value)
 
 
-def test_a_broken_file_stops_the_command_before_training(tmp_path, reviews):
+def test_a_broken_file_stops_the_command_before_training(fenlei, tmp_path, reviews, monkeypatch):
+    monkeypatch.delattr("fenlei_training.fitting.trainer.Trainer.fit")
     (broken := tmp_path / "broken.txt").write_text("soup 1 2 3\nlate 1\n", "utf-8")
     for option in ("--vectors", "--user-dict", "--config"):
-        done = run(
-            "train", reviews, "--out", tmp_path / "model", option, broken, "--pretrained", "none"
-        )
-        assert_refused(done, "broken.txt", "ine ")
-        assert "Epoch" not in done.stderr
+        with pytest.raises(FenleiError, match=r"broken\.txt.*ine |ine .*broken\.txt"):
+            fenlei(
+                "train", reviews, "--out", tmp_path / "m", option, broken, "--pretrained", "none"
+            )
 
 
 def test_the_built_in_stop_words_hold_no_negation():

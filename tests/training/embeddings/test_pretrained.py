@@ -52,7 +52,11 @@ def test_a_cached_encoder_works_offline_and_passes_on_what_it_knows(
     assert done.returncode == 0, done.stderr
     assert done.stdout.startswith("estimate: ")
     model = Classifier.load(out)
-    assert model.manifest.training["encoder"] == {"name": "made/up", "revision": revision}
+    assert model.manifest.training["encoder"] == {
+        "name": "made/up",
+        "revision": revision,
+        "license": "not stated",
+    }
     assert "dev" not in model.manifest.training
     assert model.classify([f"we think {SYNONYM}"])[0].label == "food"
     # Only the encoder's own words are cached: four, and the letters.
@@ -60,11 +64,10 @@ def test_a_cached_encoder_works_offline_and_passes_on_what_it_knows(
     assert len(np.load(vectors)) == 4 + 26
 
 
-def test_a_folder_is_recorded_by_its_name_and_content(tiny_encoder, reviews, tmp_path):
+def test_a_folder_is_recorded_by_its_name_and_content(fenlei, tiny_encoder, reviews, tmp_path):
     out = tmp_path / "model"
     options = ("--pretrained", tiny_encoder, "--max-words", 500, "--effort", "fast")
-    done = run("train", reviews, "--out", out, *options, HF_HOME=str(tmp_path / "hub"))
-    assert done.returncode == 0, done.stderr
+    fenlei("train", reviews, "--out", out, *options)
     manifest = (out / "manifest.json").read_text("utf-8")
     assert str(tiny_encoder.parent) not in manifest
     assert json.loads(manifest)["training"]["encoder"]["revision"].startswith("sha256:")

@@ -43,7 +43,7 @@ def _check(
 ) -> None:
     random = np.random.default_rng(0)
     for lengths in ([1], [2], [window], [9, 1, 4], [1, 2, 3, 5, 8, 13, 21, 34, 34]):
-        windows = [random.integers(1, words, length).tolist() for length in lengths]
+        windows = [random.integers(1, words, min(length, window)).tolist() for length in lengths]
         ids, sizes = pad_windows(windows)
         inputs = {"ids": ids, "lengths": sizes, "explain": np.arange(len(ids), dtype=np.int64) % 2}
         with torch.no_grad():
