@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import accumulate, chain
 
-from fenlei.tokenizer.vocabulary import LONGEST_WORD, RESERVED, UNKNOWN_ID, has_letters
+from fenlei.tokenizer.vocabulary import LONGEST_WORD, RESERVED, UNKNOWN_ID, has_letters, is_chinese
 from fenlei.tokenizer.words import EMAIL, NUMBER, URL
 
 # What the encoder reads in place of a private token.
@@ -61,6 +61,10 @@ class SubwordVocabulary:
     def _split(self, word: str) -> list[int]:
         if word in self._stop_words:
             return []
+        # Split alone, a word is read as if a space led it. Signs and Chinese words have none.
+        is_attached = not word[0].isalnum() or is_chinese(word[0])
+        if is_attached and word not in _STAND_INS and (own := self._tokenizer.token_to_id(word)):
+            return [own + 1]
         pieces = self._tokenizer.encode(_STAND_INS.get(word, word), add_special_tokens=False).ids
         # A subword that is only a space marks a word's start, which running Chinese text lacks.
         return [each + 1 for each in pieces if self.words[each + 1]] or [UNKNOWN_ID]
