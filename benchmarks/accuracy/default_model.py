@@ -62,7 +62,7 @@ def take(table: Labelled, rows: str) -> Labelled:
     return table.take(kept)
 
 
-def execute(run: Run, data: Path, cache: Path) -> dict[str, float]:
+def execute(run: Run, data: Path, cache: Path) -> dict[str, float | str]:
     torch.set_num_threads(1)
     contestant, folder = CONTESTANTS[run.contestant], cache / run.key
     folder.mkdir(parents=True, exist_ok=True)
@@ -75,6 +75,7 @@ def execute(run: Run, data: Path, cache: Path) -> dict[str, float]:
         return found | {"accuracy": measure(test.label_sets, predicted).accuracy}
     found["peak_megabytes"] = round(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
     model = Classifier.load(folder, "cpu", threads=1)
+    found["device"] = model.manifest.training["device"]
     found["megabytes"] = round(sum(map(len, model.files.values())) / 1e6)
     results = model.classify(test.texts, top_k=1)
     figures = measure_results(test.label_sets, results)

@@ -16,7 +16,7 @@ from benchmarks.accuracy.published_splits import measure_every_row
 from benchmarks.helpers.bench import print_table, read
 from benchmarks.helpers.resumable import read_results, run_missing
 from fenlei import Classifier
-from fenlei.bundle import holds_model
+from fenlei.bundle import holds_model, read_manifest
 from fenlei.inference.cores import usable_cores
 from fenlei_training.config import choose_settings
 from fenlei_training.data.dataset import Resources
@@ -63,8 +63,10 @@ def execute(student: Student, data: Path, cache: Path) -> dict[str, Any]:
     settings = choose_settings(student.architecture, pretrained="auto", **dict(student.settings))
     plan = Plan(student.architecture, settings, Resources(teacher=teacher), threads=1)
     started = time.process_time()
-    train_model(plan, folder, train, dev, overwrite=True)
+    figures = train_model(plan, folder, train, dev, overwrite=True)
     found = {"seconds": round(time.process_time() - started), "teacher": teacher.name}
+    found["dev_accuracy"] = next(iter(figures.values())).accuracy
+    found["device"] = read_manifest(folder).training["device"]
     for name, path in {"accuracy": folder, "teacher_accuracy": teacher}.items():
         found[name] = measure_every_row(Classifier.load(path, "cpu", threads=1), test).accuracy
     return found

@@ -21,6 +21,7 @@ _OTHER_NAMES = {
     "--text-column": "`texts`",
     "--label-column": "`labels`",
     "repeat --label-column": "use `TextClassifier`",
+    "--labels": "`label_names`",
     "--test": "`evaluate`",
 }
 # A user's own text is always quoted, and stays as it is.

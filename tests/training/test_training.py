@@ -45,7 +45,7 @@ def test_twenty_rows_with_a_class_of_one_and_an_empty_text(tmp_path, caplog):
     rows = [*make_reviews(18), ("\u200b ", "food"), ("refund my money", "refund")]
     model, figures = train(rows, tmp_path, epochs=None)
     assert figures == {}
-    assert "Accuracy cannot be measured" in caplog.text
+    assert "Scores are not calibrated" in caplog.text
     assert "Skipped 1 row(s) with no text, at line 20" in caplog.text
     assert model.classify(["refund my money"])[0].label == "refund"
 

@@ -15,7 +15,9 @@ from fenlei.classifier import Classifier, as_rows
 from fenlei.errors import DataError
 from fenlei.evaluation import metrics
 from fenlei.tables.columns import Columns
-from fenlei.tables.labelled import Labelled, take_labelled
+from fenlei.tables.label_lists import check_label_list
+from fenlei.tables.labelled import Labelled
+from fenlei.tables.several_files import take_partly_labelled
 from fenlei.tables.table import Table, as_cell
 from fenlei_training.data.dataset import Resources
 from fenlei_training.like import EarlierModel
@@ -28,10 +30,11 @@ File = str | os.PathLike[str]
 @naming_arguments()
 def train(
     texts: Iterable[str],
-    labels: Iterable[Any],
+    labels: Iterable[Any] | None = None,
     out: File | None = None,
     *,
     overwrite: bool = False,
+    label_names: Iterable[str] | Mapping[str, str] = (),
     like: Classifier | File | None = None,
     without: str | Sequence[str] = (),
     arch: str | None = None,
@@ -52,6 +55,7 @@ def train(
 ) -> Classifier:
     """As `fenlei train`. A list of labels for each text makes a multi-label model.
 
+    With `label_names`, perhaps mapped to descriptions, any text's label may be missing.
     `settings` are those of docs/settings.md, such as `pretrained="none"`. Without `out`, the
     model lasts as long as the classifier, which has `save`.
     """
@@ -61,6 +65,7 @@ def train(
         user_dict=_as_path(user_dict, "user_dict"),
         stop_words=_as_path(stop_words, "stop_words"),
         teacher=teacher if isinstance(teacher, Classifier) else _as_path(teacher, "teacher"),
+        labels=_as_label_list(label_names),
     )
     if dev is not None and not (isinstance(dev, tuple | list) and len(dev) == 2):
         raise TypeError("dev must be a pair: (texts, labels)")
@@ -68,12 +73,15 @@ def train(
     if like is not None or without:
         source = like if isinstance(like, Classifier) else _as_path(like, "like")
         earlier = EarlierModel(source, [without] if isinstance(without, str) else without)
+        resources = replace(resources, labels=resources.labels or earlier.label_list)
         columns = replace(
             earlier.complete_columns(columns), text=(), label=None, remembered_text=()
         )
     asked = Options(arch, recipe, settings, seed, recall or {}, resources, columns, (), bool(dev))
     plan = make_plan(earlier.complete(asked) if earlier else asked, device, threads)
-    rows = _as_rows(texts, labels, columns)
+    if labels is None and not resources.labels:
+        raise TypeError("Give labels, with one for each text, or label_names")
+    rows = _as_rows(texts, labels, columns, list(resources.labels))
     dev_rows = _as_rows(*dev, rows.columns_like(columns)) if dev else None
     with ExitStack() as unless_done:
         if out is None:
@@ -98,6 +106,14 @@ def serving_device(training_device: str) -> str:
     return "cpu" if training_device == "cpu" else "auto"
 
 
+def _as_label_list(names: Iterable[str] | Mapping[str, str]) -> dict[str, str]:
+    if isinstance(names, Mapping):
+        entries = [(as_python_cell(name), as_python_cell(text)) for name, text in names.items()]
+    else:
+        entries = [(name, "") for name in as_texts(names, "label_names")]
+    return check_label_list(entries, "label_names") if entries else {}
+
+
 def _as_files(files: File | Sequence[File]) -> list[str]:
     return list(map(os.fspath, [files] if isinstance(files, str | os.PathLike) else files))
 
@@ -116,16 +132,19 @@ def as_texts(column: Iterable[Any], name: str) -> list[str]:
     return list(map(as_python_cell, texts))
 
 
-def _as_rows(texts: Iterable[str], labels: Iterable[Any], columns: Columns) -> Labelled:
+def _as_rows(
+    texts: Iterable[str], labels: Iterable[Any] | None, columns: Columns, names: Sequence[str] = ()
+) -> Labelled:
     text_cells = as_texts(texts, "texts")
-    label_cells = list(map(as_python_cell, as_rows(labels, "labels")))
+    given = [None] * len(text_cells) if labels is None else as_rows(labels, "labels")
+    label_cells = list(map(as_python_cell, given))
     if len(text_cells) != len(label_cells):
         raise DataError(
             f"There are {len(text_cells):,} texts and {len(label_cells):,} labels. "
             "Give one label, or one list of labels, for each text."
         )
     rows = enumerate(map(list, zip(text_cells, label_cells, strict=True)), 1)
-    return take_labelled(Table("the lists", ["text", "label"], rows), columns)
+    return take_partly_labelled(Table("the lists", ["text", "label"], rows), columns, names)
 
 
 def as_python_cell(value: Any) -> str:

@@ -21,7 +21,16 @@ from fenlei_training.planning import Options, Record
 logger = logging.getLogger(__name__)
 
 # A value given for one of these cannot undo it, or bring the default back.
-_REMOVABLE = ("recall", "user-dict", "stop-words", "vectors", "corpus", "teacher", "pretrained")
+_REMOVABLE = (
+    "labels",
+    "recall",
+    "user-dict",
+    "stop-words",
+    "vectors",
+    "corpus",
+    "teacher",
+    "pretrained",
+)
 
 
 class EarlierModel:
@@ -36,6 +45,7 @@ class EarlierModel:
         else:
             self._manifest, self._where = read_manifest(model), quoted(model)
         self._record = self._read_record()
+        self.label_list = {} if "labels" in self._without else self._record.labels
 
     def _read_record(self) -> Record:
         if (record := self._manifest.training.get("options")) is None:
@@ -156,6 +166,7 @@ class EarlierModel:
 def _describe(options: Options) -> str:
     resources = options.resources
     lists = {"user words": resources.user_dict, "stop words": resources.stop_words}
+    lists |= {"list of labels": list(resources.labels) or None}
     parts = [
         str(options.arch),
         *["the paper's recipe"] * (options.recipe == "paper"),

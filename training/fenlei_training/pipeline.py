@@ -35,6 +35,7 @@ from fenlei_training.settings import TextSettings
 
 logger = logging.getLogger(__name__)
 
+CROSS_VALIDATION = "cross-validation"
 _KEPT_FIGURES = ("rows", "accuracy", "macro_f1", "left_out", "is_training_accuracy")
 
 
@@ -76,7 +77,9 @@ def train_model(
 
     If the validation rows were trained on in the end, they give an "estimate" from before that.
     """
-    check_recalls(plan.recalls, data.label_names)
+    check_recalls(plan.recalls, list(plan.resources.labels) or data.label_names)
+    if plan.report and not (data.texts or dev or test):
+        raise SettingError("--report needs labelled rows. Give --test, or leave it out.")
     if not data.is_multi and any(each.is_multi for each in (dev, test) if each):
         raise DataError(
             "Only the dev or test file has lists of labels. Write all files the same way."
@@ -114,15 +117,15 @@ def _train(
     device = choose_device(plan.device)
     torch.set_num_threads(plan.threads or min(usable_cores(), 8))
     dataset, teacher = prepare_dataset(data, dev, plan.resources, plan.settings), None
-    if plan.resources.teacher is not None:
+    if plan.resources.teacher is not None and not dataset.has_few_labels:
         model = open_teacher(plan.resources.teacher, data, plan.device, plan.threads)
         dataset = validate_on_unseen(dataset, model, is_held_out=not dev)
         teacher = make_teacher(model, dataset, plan.resources.corpus, plan.seed)
         dev = dev and _rows_of(dev, dataset.validation)
-    logger.info(
-        f"Training {plan.architecture} on device {device}, with {len(dataset.labels):,} labels, "
-        f"{len(dataset.train):,} training rows and {len(dataset.validation):,} validation rows"
-    )
+    sizes = f"{len(dataset.train):,} training rows and {len(dataset.validation):,} validation rows"
+    what = f"{plan.architecture} on {sizes}"
+    what = "from the labels' names" if dataset.has_few_labels else what
+    logger.info(f"Training {what}, with {len(dataset.labels):,} labels, on device {device}")
     # A recall or a report must be about the very model that is saved, on rows that it never saw.
     needs_validation = bool(dev or plan.recalls or (plan.report and not test))
     # Rows that are held out have the training rows' label shares already.
@@ -137,16 +140,20 @@ def _train(
         not needs_validation,
         teacher,
     )
-    architecture = ARCHITECTURES[plan.architecture]
-    fitted = architecture.fit(architecture.network, job)
+    fitted = _fit(job)
     thresholds, costs = set_thresholds(fitted, plan.recalls)
-    manifest, files = make_model(fitted, architecture.export(fitted), thresholds)
+    # What was fitted may be simpler than what was asked for.
+    staged = ARCHITECTURES[fitted.job.architecture].export(fitted)
+    manifest, files = make_model(fitted, staged, thresholds)
     write_model(scratch, manifest, files)
 
     model, figures = Classifier.load(scratch, "cpu", plan.threads), {}
-    if fitted.trained_on_validation:
-        figures["estimate"] = _estimate(fitted, Decider(manifest))
-    elif dev := dev or _rows_of(data, fitted.job.dataset.validation):
+    if not fitted.trained_on_validation:
+        dev = dev or _rows_of(data, fitted.job.dataset.validation)
+    elif fitted.validation_logits is not None:
+        name = CROSS_VALIDATION if fitted.is_cross_validated else "estimate"
+        figures[name] = _estimate(fitted, Decider(manifest))
+    if dev:
         figures["dev"] = evaluate(model, dev.texts, dev.label_sets)
     if test:
         figures["test"] = evaluate(model, test.texts, test.label_sets)
@@ -156,8 +163,8 @@ def _train(
         manifest.training["options"] = plan.options
     if teacher:
         manifest.training["teacher"] = teacher.name
-    if model.has_transformer:
-        manifest.training["texts_per_second"] = _measure_speed(model, (dev or data).texts)
+    if model.has_transformer and (texts := (dev or data).texts + data.unlabelled):
+        manifest.training["texts_per_second"] = _measure_speed(model, texts)
     for split, each in figures.items():
         manifest.training[split] = {name: getattr(each, name) for name in _KEPT_FIGURES}
     write_model(out, manifest, files)
@@ -167,6 +174,18 @@ def _train(
         source = "the test file" if test else "the validation set" if dev else "its training rows"
         write_report(plan.report, model, rows, model.classify(rows.texts, top_k=1), source)
     return figures
+
+
+def _fit(job: Job[Any]) -> Fitted:
+    architecture = ARCHITECTURES[job.architecture]
+    if not job.dataset.has_few_labels:
+        return architecture.fit(architecture.network, job)
+    if architecture.fit_with_few_labels is None:
+        raise SettingError(
+            f"{job.architecture} cannot learn from the labels' names and so few labelled rows. "
+            "Leave out --arch, or leave out --labels to train on the labelled rows alone."
+        )
+    return architecture.fit_with_few_labels(job)
 
 
 def _measure_speed(model: Classifier, texts: list[str]) -> int:

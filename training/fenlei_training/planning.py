@@ -44,6 +44,7 @@ class Record(BaseModel):
     # For each option that was given files or folders, their names.
     files: dict[str, list[str]] = {}
     data: list[str] = []
+    labels: dict[str, str] = {}
     has_dev: bool = False
     names_text_column: bool = False
     names_label_column: bool = False
@@ -89,6 +90,7 @@ def _record(options: Options, arch: str, recipe: str, settings: dict[str, Any]) 
         vector_methods=methods,
         files={option: names for option, names in files.items() if names},
         data=_names(options.data),
+        labels=dict(resources.labels),
         has_dev=options.has_dev,
         names_text_column=bool(columns.text),
         names_label_column=bool(columns.named_labels),

@@ -36,6 +36,8 @@ class Labelled:
     separator: str | None = None
     # What was logged about the file when it was read, for the report to repeat.
     warnings: list[str] = field(default_factory=list)
+    # If the labels are listed, the texts of the rows that have none.
+    unlabelled: list[str] = field(default_factory=list)
 
     @property
     def label_names(self) -> list[str]:

@@ -23,30 +23,25 @@ def comparable(text: str) -> str:
     return " ".join(normalize(text)[0].split())
 
 
-def read_several(
-    paths: Sequence[Path], columns: Columns, names: Sequence[str] = ()
-) -> tuple[Labelled, list[str]]:
-    """Return the labelled rows and, if the labels' `names` are given, the texts with no label."""
+def read_several(paths: Sequence[Path], columns: Columns, names: Sequence[str] = ()) -> Labelled:
+    """If the labels' `names` are given, the rows with no label are kept as `unlabelled`."""
     with open_table(paths[0], columns, may_be_plain=bool(names)) as table:
-        labelled, unlabelled = take_partly_labelled(table, columns, names)
+        labelled = take_partly_labelled(table, columns, names)
     for path in paths[1:]:
         like_first = labelled.columns_like(columns)
         with open_table(path, like_first, may_be_plain=bool(names)) as table:
-            rows, texts = take_partly_labelled(table, like_first, names)
+            rows = take_partly_labelled(table, like_first, names)
         labelled = _replace_rows(labelled, rows, table.where)
-        unlabelled += texts
     if not (names or labelled.texts):
         raise DataError("No row has a label. Fill in the label column, or add --labels.")
-    return labelled, unlabelled
+    return labelled
 
 
-def take_partly_labelled(
-    table: Table, columns: Columns, names: Sequence[str]
-) -> tuple[Labelled, list[str]]:
+def take_partly_labelled(table: Table, columns: Columns, names: Sequence[str]) -> Labelled:
     if sheet := as_sample_sheet(table, columns):
         table, columns = sheet
     elif not names:
-        return take_labelled(table, columns), []
+        return take_labelled(table, columns)
     text_at, label_at = columns.find_text_and_any_labels(table.header, table.where)
     unlabelled: list[str] = []
 
@@ -72,7 +67,9 @@ def take_partly_labelled(
             f"Read {len(unlabelled):,} rows with {cause} from {table.where}: "
             f"text from {listed(text_columns)}"
         )
-    return _match_names(labelled, names, table.where) if names else labelled, unlabelled
+    if not names:
+        return labelled
+    return replace(_match_names(labelled, names, table.where), unlabelled=unlabelled)
 
 
 def _match_names(rows: Labelled, names: Sequence[str], where: str) -> Labelled:
@@ -115,4 +112,5 @@ def _replace_rows(earlier: Labelled, later: Labelled, where: str) -> Labelled:
         lines=rest.lines + later.lines,
         label_column=(earlier if earlier.texts else later).label_column,
         is_multi=earlier.is_multi or later.is_multi,
+        unlabelled=earlier.unlabelled + later.unlabelled,
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import accumulate, chain
 
-from fenlei.tokenizer.vocabulary import LONGEST_WORD, RESERVED, UNKNOWN_ID, has_letters, is_chinese
+from fenlei.tokenizer.vocabulary import LONGEST_WORD, RESERVED, UNKNOWN_ID, has_letters
 from fenlei.tokenizer.words import EMAIL, NUMBER, URL
 
 # What the encoder reads in place of a private token.
@@ -62,7 +62,7 @@ class SubwordVocabulary:
         if word in self._stop_words:
             return []
         # Split alone, a word is read as if a space led it. Signs and Chinese words have none.
-        is_attached = not word[0].isalnum() or is_chinese(word[0])
+        is_attached = not word[0].isalnum() or "\u4e00" <= word[0] <= "\u9fff"
         if is_attached and word not in _STAND_INS and (own := self._tokenizer.token_to_id(word)):
             return [own + 1]
         pieces = self._tokenizer.encode(_STAND_INS.get(word, word), add_special_tokens=False).ids

@@ -32,7 +32,7 @@ def test_the_later_file_wins_and_the_changes_are_counted(write, caplog):
     first = write("a.csv", "text,label\nCold soup,price\nlate,delivery\ndear,price\n")
     second = write("b.tsv", "Category\tContent\nfood\tcold  soup\ndelivery\tlate\n\tdear\n")
     with caplog.at_level(logging.INFO, "fenlei"):
-        rows, _ = read_several([first, second], Columns())
+        rows = read_several([first, second], Columns())
     assert pairs(rows) == [("dear", ("price",)), ("cold  soup", ("food",)), ("late", ("delivery",))]
     assert "Changed the label of 1 earlier row" in caplog.text
 
@@ -44,9 +44,9 @@ def test_with_names_blank_rows_and_files_with_no_label_column_are_unlabelled(wri
         write("c.txt", "too salty\nno fork\n"),
         write("d.csv", "text,suggested,predicted_label,predicted_score\nburnt,food,food,0.9\n"),
     ]
-    rows, unlabelled = read_several(files, Columns(), NAMES)
+    rows = read_several(files, Columns(), NAMES)
     assert pairs(rows) == [("late", ("delivery",)), ("dear", ("price, fees",))]
-    assert unlabelled == ["cold soup", "slow", "too salty", "no fork", "burnt"]
+    assert rows.unlabelled == ["cold soup", "slow", "too salty", "no fork", "burnt"]
 
 
 def test_a_label_that_is_not_listed_gets_the_nearest_name(write):
@@ -72,16 +72,16 @@ def test_a_sample_sheet_gives_its_label_column_whatever_the_options(write, conte
     header = ["1", "2", "3"] if columns.no_header else lines[0]
     write_sample_sheet(sheet, header, lines[-2:], ["delivery", "delivery"], NAMES)
     filled = sheet.read_text("utf-8").replace("soup,,,", "soup,,food,")
-    rows, unlabelled = read_several([data, write("sheet.csv", filled)], columns, NAMES)
+    rows = read_several([data, write("sheet.csv", filled)], columns, NAMES)
     assert pairs(rows) == [("late", ("delivery",)), ("-cold soup", ("food",))]
-    assert "salty" in unlabelled
+    assert "salty" in rows.unlabelled
 
 
 def test_suggestions_are_never_labels(tmp_path):
     sheet = tmp_path / "sheet.xlsx"
     write_sample_sheet(sheet, ["text", "label"], [["cold", ""]], ["food"], NAMES)
-    rows, unlabelled = read_several([sheet], Columns(), NAMES)
-    assert (rows.texts, unlabelled) == ([], ["cold"])
+    rows = read_several([sheet], Columns(), NAMES)
+    assert (rows.texts, rows.unlabelled) == ([], ["cold"])
     with pytest.raises(DataError, match="No row has a label"):
         read_several([sheet], Columns())
     with pytest.raises(DataError, match="guesses"):

@@ -18,6 +18,7 @@ from fenlei_training.architectures.blend.network import BlendSettings
 from fenlei_training.architectures.blend.wide.features import Features
 from fenlei_training.architectures.blend.wide.linear import Linears
 from fenlei_training.data.dataset import check_labels, share_words
+from fenlei_training.data.splitting import deal_folds
 from fenlei_training.data.tasks import MultiLabel, Positions, Task
 from fenlei_training.data.vocabulary import build_vocabulary, count_words
 from fenlei_training.fitting.calibration import Calibrator
@@ -49,7 +50,7 @@ def audit_rows(rows: Labelled, test: Labelled | None) -> list[Cells]:
         for key, own in copies.items()
         if len({frozenset(rows.label_sets[at]) for at in own}) > 1
     }
-    doubts = list(_doubts(rows, words, keys))
+    doubts = list(_doubts(rows, words))
     separator = rows.separator or ","
     counts: Counter[str] = Counter()
     sheet: list[Cells] = []
@@ -81,14 +82,12 @@ def audit_rows(rows: Labelled, test: Labelled | None) -> list[Cells]:
     return sheet
 
 
-def _doubts(
-    rows: Labelled, words: list[list[str]], keys: list[str]
-) -> Iterator[tuple[float, list[str] | None]]:
+def _doubts(rows: Labelled, words: list[list[str]]) -> Iterator[tuple[float, list[str] | None]]:
     """Yield each row's doubt and, if its labels are likely wrong, the suggested labels."""
     names = rows.label_names
     position = {label: at for at, label in enumerate(names)}
     labels: list[Positions] = [tuple(position[label] for label in own) for own in rows.label_sets]
-    scores, is_judged = _out_of_fold(words, keys, labels, len(names), rows.is_multi)
+    scores, is_judged = _out_of_fold(words, labels, len(names), rows.is_multi)
     for own, row, judged in zip(labels, scores, is_judged, strict=True):
         if rows.is_multi:
             has = np.isin(np.arange(len(names)), own)
@@ -105,20 +104,18 @@ def _doubts(
 
 
 def _out_of_fold(
-    words: list[list[str]], keys: list[str], labels: list[Positions], count: int, is_multi: bool
+    words: list[list[str]], labels: list[Positions], count: int, is_multi: bool
 ) -> tuple[Floats, list[bool]]:
     """Score rows by cross-validation, keeping copies in one fold. Also say which got a score."""
     settings, kind = BlendSettings(), MultiLabel if is_multi else Task
     vocabulary = build_vocabulary(count_words(words), Counter(), [], (), settings)
     texts = list(map(vocabulary.look_up, words))
-    # The folds are stratified: the rows are dealt out in the order of their labels.
-    by_label = dict.fromkeys(key for _, key in sorted(zip(labels, keys, strict=True)))
-    fold_of = {key: at % _FOLDS for at, key in enumerate(by_label)}
+    folds = deal_folds(words, labels, _FOLDS)
     parts = np.zeros((2, len(texts), count), np.float32)
     is_judged = np.zeros(len(texts), bool)
     for fold in track(range(_FOLDS), "Auditing"):
         train, held = (
-            [at for at, key in enumerate(keys) if key and (fold_of[key] == fold) == side]
+            [at for at, own in enumerate(words) if own and (folds[at] == fold) == side]
             for side in (False, True)
         )
         seen = {

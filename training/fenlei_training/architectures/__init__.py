@@ -13,6 +13,7 @@ from fenlei_training.architectures.cascade.fitting import (
 )
 from fenlei_training.architectures.cnnsvm import Cnnsvm, CnnsvmSettings
 from fenlei_training.architectures.dac_rnn import DacRnn, DacRnnSettings
+from fenlei_training.architectures.from_names.fitting import fit_from_names
 from fenlei_training.architectures.iablstm import Iablstm, IablstmSettings
 from fenlei_training.architectures.mwmpcnn import Mwmpcnn, MwmpcnnSettings
 from fenlei_training.architectures.transformer.fitting import export_transformer, fit_transformer
@@ -32,12 +33,26 @@ class Architecture(NamedTuple):
     export: Callable[[Fitted], Staged] = export_word_network
     # Whether it trains for so long that `compare` takes it only when it is named.
     is_slow: bool = False
+    # What it is in place of `fit`, when the labels are listed and few rows have one.
+    fit_with_few_labels: Callable[[Job[Any]], Fitted] | None = None
 
 
 ARCHITECTURES = {
-    "cascade": Architecture(Blend, CascadeSettings, fit_cascade, export_cascade, is_slow=True),
+    "cascade": Architecture(
+        Blend,
+        CascadeSettings,
+        fit_cascade,
+        export_cascade,
+        is_slow=True,
+        fit_with_few_labels=fit_from_names,
+    ),
     "transformer": Architecture(
-        Transformer, TransformerSettings, fit_transformer, export_transformer, is_slow=True
+        Transformer,
+        TransformerSettings,
+        fit_transformer,
+        export_transformer,
+        is_slow=True,
+        fit_with_few_labels=fit_from_names,
     ),
     "blend": Architecture(Blend, BlendSettings, fit_blend),
     "mwmpcnn": Architecture(Mwmpcnn, MwmpcnnSettings),

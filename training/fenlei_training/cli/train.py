@@ -8,7 +8,7 @@ import typer
 
 from fenlei.cli import options
 from fenlei.cli.table_options import reads_labelled_table
-from fenlei.errors import SettingError, quoted
+from fenlei.errors import DataError, SettingError, quoted
 from fenlei_training.cli import options as training
 
 if TYPE_CHECKING:
@@ -17,9 +17,24 @@ if TYPE_CHECKING:
 
 @reads_labelled_table
 def train(
-    data: options.LabelledData,
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="DATA...",
+            help="Texts and labels: CSV, Excel, JSON Lines, Parquet or a folder. For the same "
+            "text, a later file's label wins.",
+        ),
+    ],
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to save the model.")],
     overwrite: training.Overwrite = False,
+    labels: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="The labels' names, one a line, each perhaps with ': a description'. Rows then "
+            "need no label.",
+        ),
+    ] = None,
     like: Annotated[
         Path | None,
         typer.Option(metavar="MODEL", help="Take this model's options, unless they are given."),
@@ -95,30 +110,35 @@ def train(
         bool, typer.Option("--verbose", help="Print a line for each epoch.")
     ] = False,
 ) -> None:
-    """Train a model on a table of labelled texts."""
+    """Train a model on tables of texts, with their labels or a list of the labels' names."""
     training.require_training_extra()
-    from fenlei.bundle import read_manifest
     from fenlei.evaluation.report import check_report
     from fenlei.saving import check_destination
-    from fenlei.tables.labelled import read_labelled
+    from fenlei.tables.label_lists import read_label_list
+    from fenlei.tables.several_files import read_several
 
     if verbose:
         logging.getLogger("fenlei_training").setLevel(logging.DEBUG)
     check_destination(out, overwrite)
     if report:
-        check_report(report, data, dev, test, out)
+        check_report(report, *data, dev, test, out)
     recalls = dict(map(_parse_recall, recall or ()))
-    earlier = None
+    earlier, names = None, read_label_list(labels) if labels else {}
     if like or without:
         from fenlei_training.like import EarlierModel
 
         earlier = EarlierModel(like, without or ())
-        columns = earlier.complete_columns(columns)
-    rows = read_labelled(data, columns)
+        columns, names = earlier.complete_columns(columns), names or earlier.label_list
+    rows = read_several(data, columns, list(names))
     dev_rows, test_rows = (
-        read_labelled(path, rows.columns_like(columns)) if path else None for path in (dev, test)
+        read_several([path], rows.columns_like(columns), list(names)) if path else None
+        for path in (dev, test)
     )
+    for option, own in {"--dev": dev_rows, "--test": test_rows}.items():
+        if own and not own.texts:
+            raise DataError(f"No row of the {option} file has a label. Check --label-column.")
 
+    from fenlei_training.cli.summary import print_summary
     from fenlei_training.config import read_config
     from fenlei_training.data.dataset import Resources
     from fenlei_training.pipeline import train_model
@@ -132,19 +152,10 @@ def train(
         "effort": effort,
     }
     changes |= {name: value for name, value in given.items() if value is not None}
-    resources = Resources(vectors or (), corpus or (), user_dict, stop_words, teacher)
-    asked = Options(arch, recipe, changes, seed, recalls, resources, columns, [data], bool(dev))
+    resources = Resources(vectors or (), corpus or (), user_dict, stop_words, teacher, names)
+    asked = Options(arch, recipe, changes, seed, recalls, resources, columns, data, bool(dev))
     plan = make_plan(earlier.complete(asked) if earlier else asked, device, threads, report)
-    for split, figures in train_model(plan, out, rows, dev_rows, test_rows, overwrite).items():
-        print(f"{split}: {figures.summary()}")
-    notes = read_manifest(out).training
-    if "sent_on" in notes:
-        print(f"{notes['sent_on']:.0%} of texts are sent on to the transformer")
-    if "texts_per_second" in notes:
-        print(f"It classifies about {notes['texts_per_second']:,} texts a second on this CPU")
-    for line in notes["recalls"]:
-        print(line)
-    print(f"Saved the model in {out}")
+    print_summary(plan, out, rows, train_model(plan, out, rows, dev_rows, test_rows, overwrite))
 
 
 def _parse_recall(value: str) -> tuple[str, float]:

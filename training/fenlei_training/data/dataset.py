@@ -1,9 +1,10 @@
 """Checks the user's labelled rows, tokenizes them and splits them for training."""
 
 import logging
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from fenlei.errors import DataError, SettingError, listed, quoted
 from fenlei.tables.labelled import Labelled, report_skipped
 from fenlei.tokenizer import Tokenizer
 from fenlei.tokenizer.encoding import Lookup
+from fenlei.tokenizer.fingerprints import fingerprint
 from fenlei_training.data.batches import Encoded
 from fenlei_training.data.splitting import FEWEST_DEV_ROWS, Example, count_labels, hold_out
 from fenlei_training.data.tasks import MultiLabel, Positions, Task
@@ -20,6 +22,10 @@ from fenlei_training.data.word_lists import built_in_stop_words, read_stop_words
 from fenlei_training.settings import TextSettings
 
 logger = logging.getLogger(__name__)
+
+# From this many rows, in all and for each label, fine-tuning beats the names and the pool.
+_ENOUGH_ROWS, _ENOUGH_ROWS_A_LABEL = 300, 50
+_space_words = re.compile(r"_|(?<=[a-z]{2})(?=[A-Z][a-z])").sub
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,8 @@ class Resources:
     user_dict: Path | dict[str, int | None] | None = None
     stop_words: Path | list[str] | None = None
     teacher: Path | Classifier | None = None
+    # The list of the labels' names, each with a description that may be empty.
+    labels: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -40,6 +48,10 @@ class Dataset:
     tokenizer: Tokenizer
     train: list[Example]
     validation: list[Example]
+    descriptions: Mapping[str, str] = field(default_factory=dict)
+    # With few labels, `train` has the labels' names, and `validation` every labelled row.
+    has_few_labels: bool = False
+    unlabelled: list[list[str]] = field(default_factory=list)
 
     @cached_property
     def labels(self) -> list[str]:
@@ -53,10 +65,8 @@ class Dataset:
     @cached_property
     def label_names(self) -> list[Example]:
         """Each label's name as a row. To an encoder, `lost_card` is a good example."""
-        names = {label: label.replace("_", " ") for label in self.labels}
-        stop_words = frozenset(self.tokenizer.settings.stop_words)
-        rows = (Example(name, self.tokenizer.words(name), (key,)) for key, name in names.items())
-        return [row for row in rows if any(map(str.isalpha, set(row.words) - stop_words))]
+        rows = (_name_row(each, self.descriptions, self.tokenizer) for each in self.labels)
+        return list(filter(None, rows))
 
     def label_positions(self, rows: list[Example]) -> list[Positions]:
         position = {label: index for index, label in enumerate(self.labels)}
@@ -71,6 +81,13 @@ def prepare_dataset(
 ) -> Dataset:
     tokenizer = _make_tokenizer(resources, settings)
     train = _tokenize(data, tokenizer)
+    if listed_labels := resources.labels:
+        if len(train) < max(_ENOUGH_ROWS, _ENOUGH_ROWS_A_LABEL * len(listed_labels)):
+            return _with_few_labels(Dataset(data, tokenizer, [], train, listed_labels))
+        if data.unlabelled:
+            logger.info("There are enough labelled rows to train on those alone")
+        missing = sorted(listed_labels.keys() - count_labels(train).keys())
+        train += _required_name_rows(missing, listed_labels, tokenizer)
     check_labels(count_labels(train), data)
     if validation_data:
         validation = _tokenize(validation_data, tokenizer)
@@ -79,15 +96,48 @@ def prepare_dataset(
     labels = count_labels(train).keys()
     if not validation:
         logger.warning(
-            "Accuracy cannot be measured: a validation set needs %d rows, and a tenth of yours is "
-            "fewer, so every row is trained on. Add rows, give --dev, or measure with --test",
+            "Scores are not calibrated: a validation set needs %d rows, and a tenth of yours is "
+            "fewer, so every row is trained on. Add rows, or give --dev",
             FEWEST_DEV_ROWS,
         )
     elif absent := sorted(labels - count_labels(validation).keys()):
         logger.warning("Labels %s cannot be measured: the validation set has none", listed(absent))
     if not data.is_multi:  # No epoch is better than another on a label that none can give.
         validation = [row for row in validation if row.labels[0] in labels]
-    return Dataset(data, tokenizer, train, validation)
+    return Dataset(data, tokenizer, train, validation, resources.labels)
+
+
+def _with_few_labels(dataset: Dataset) -> Dataset:
+    tokenizer, descriptions = dataset.tokenizer, dataset.descriptions
+    labelled = {fingerprint(row.words) for row in dataset.validation}
+    texts = share_words(map(tokenizer.words, dataset.source.unlabelled))
+    distinct = {fingerprint(words): words for words in texts if words}
+    return replace(
+        dataset,
+        train=_required_name_rows(sorted(descriptions), descriptions, tokenizer),
+        has_few_labels=True,
+        unlabelled=[words for key, words in distinct.items() if key not in labelled],
+    )
+
+
+def _name_row(label: str, descriptions: Mapping[str, str], tokenizer: Tokenizer) -> Example | None:
+    """Return the name and its description as a row, unless they have no word."""
+    text = ": ".join(filter(None, (_space_words(" ", label), descriptions.get(label))))
+    words = tokenizer.words(text)
+    has_word = any(map(str.isalpha, set(words).difference(tokenizer.settings.stop_words)))
+    return Example(text, words, (label,)) if has_word else None
+
+
+def _required_name_rows(
+    labels: list[str], descriptions: Mapping[str, str], tokenizer: Tokenizer
+) -> list[Example]:
+    rows = {label: _name_row(label, descriptions, tokenizer) for label in labels}
+    if wordless := [label for label, row in rows.items() if not row]:
+        raise DataError(
+            f"The labels {listed(wordless)} have no word that says what they mean. Describe each "
+            'in the list of labels, as in "3: wants the money back".'
+        )
+    return list(filter(None, rows.values()))
 
 
 def _make_tokenizer(resources: Resources, settings: TextSettings) -> Tokenizer:

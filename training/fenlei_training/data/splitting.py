@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fenlei.tables.labelled import LabelSet
 from fenlei.tokenizer.fingerprints import fingerprint
@@ -11,6 +11,8 @@ from fenlei.tokenizer.fingerprints import fingerprint
 _DEV_SHARE = 0.1
 # A smaller validation set is too noisy for early stopping, so its rows are trained on instead.
 FEWEST_DEV_ROWS = 30
+# With fewer rows, an estimate's interval would span most of the range.
+FEWEST_CROSS_VALIDATED = 10
 
 
 class Example(NamedTuple):
@@ -48,3 +50,11 @@ def hold_out(
         else:
             train.append(example)
     return (train, dev) if len(dev) >= FEWEST_DEV_ROWS else (examples, [])
+
+
+def deal_folds(texts: Iterable[list[str]], labels: Iterable[Any], count: int) -> list[int]:
+    """Return each row's fold. The folds are stratified, and copies of a text share one."""
+    keys = list(map("".join, texts))
+    by_label = sorted(zip(labels, keys, strict=True))
+    fold_of = {key: at % count for at, key in enumerate(dict.fromkeys(key for _, key in by_label))}
+    return [fold_of[key] for key in keys]

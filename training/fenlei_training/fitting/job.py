@@ -43,6 +43,8 @@ class Fitted:
     # Calibrated, and taken before any training on those rows.
     validation_logits: Tensor | None = None
     trained_on_validation: bool = False
+    # Whether the validation logits come from cross-validation.
+    is_cross_validated: bool = False
 
     def note_encoder(self, files: EncoderFiles) -> None:
         """Record the encoder by its name, since its folder is a path on this machine."""

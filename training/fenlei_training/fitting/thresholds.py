@@ -48,7 +48,8 @@ def set_thresholds(
     dataset, logits = fitted.job.dataset, fitted.validation_logits
     task, labels = dataset.task, dataset.labels
     check_recalls(recalls, labels)
-    targets = task.targets(dataset.label_positions(dataset.validation)).numpy()
+    rows = [] if logits is None else dataset.validation
+    targets = task.targets(dataset.label_positions(rows)).numpy()
     scores = targets if logits is None else task.scores(logits).numpy()
     thresholds = choose_thresholds(task, labels, scores, targets, recalls)
     if task.name == "single-label" and (rare := sorted(thresholds.keys() - recalls.keys())):

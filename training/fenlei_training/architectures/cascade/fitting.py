@@ -241,10 +241,8 @@ def _predict(stage: Fitted, texts: list[Words]) -> Floats:
 
 
 def export_cascade(fitted: Fitted) -> Staged:
-    first = export_word_network(fitted)
-    if not isinstance(fitted, FittedCascade):
-        return first
-    second = export_transformer(fitted.second)
+    assert isinstance(fitted, FittedCascade)
+    first, second = export_word_network(fitted), export_transformer(fitted.second)
     cascade = Cascade(
         transformer=Stage(**second.fields),
         weights=fitted.weights,

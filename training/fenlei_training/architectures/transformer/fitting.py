@@ -20,7 +20,6 @@ from fenlei_training.fitting.calibration import make_calibrator
 from fenlei_training.fitting.job import Fitted, Job
 from fenlei_training.fitting.predicting import window_logits
 from fenlei_training.fitting.sizing import window_for_several_labels
-from fenlei_training.layers.dense import Dense
 from fenlei_training.layers.network import Network
 
 # The parameters of a small encoder's layers.
@@ -50,18 +49,26 @@ def fit_transformer(_: type[Network], job: Job[TransformerSettings]) -> Fitted:
             "--corpus only with --teacher. Leave those out, or choose another --arch."
         )
     files = find_encoder(job.settings.pretrained, job.settings.effort, job.dataset.source.texts)
+    check_layout(files)
+    return train_transformer(prepare_transformer(job, files))
+
+
+def check_layout(files: EncoderFiles) -> None:
     if files.model_type not in LAYOUTS:
         raise SettingError(
             f"An encoder of type {quoted(files.model_type)} cannot be fine-tuned here. "
             f"Give --pretrained one of these types: {', '.join(LAYOUTS)}."
         )
-    return train_transformer(prepare_transformer(job, files))
 
 
-def prepare_transformer(job: Job[TransformerSettings], files: EncoderFiles) -> Fitted:
+def prepare_transformer(
+    job: Job[TransformerSettings], files: EncoderFiles, kind: type[Transformer] = Transformer
+) -> Fitted:
     """Load the encoder, untrained. Whatever is wrong with it shows here, before any long work."""
     dataset, encoder = job.dataset, Encoder(files, job.device)
     texts = [row.words for row in dataset.train + dataset.label_names]
+    if dataset.has_few_labels:
+        texts += [row.words for row in dataset.validation] + dataset.unlabelled
     definition, stop_words = (
         json.loads(encoder.tokenizer.to_str()),
         dataset.tokenizer.settings.stop_words,
@@ -71,7 +78,7 @@ def prepare_transformer(job: Job[TransformerSettings], files: EncoderFiles) -> F
     if dataset.source.is_multi and "window" not in job.settings.model_fields_set:
         window = window_for_several_labels(window, list(map(vocabulary.look_up, texts)))
     torch.manual_seed(job.seed)
-    network = load_transformer(encoder, rows, window, len(dataset.labels))
+    network = load_transformer(encoder, rows, window, len(dataset.labels), kind)
     job = replace(job, settings=job.settings.model_copy(update={"window": window}))
     fitted = Fitted(job, network, vocabulary, window)
     fitted.note_encoder(files)
@@ -84,9 +91,7 @@ def train_transformer(fitted: Fitted) -> Fitted:
     train = dataset.encode(dataset.train + dataset.label_names, fitted.vocabulary)
     taught = job.teacher.encode(fitted.vocabulary) if job.teacher else None
     fitted.notes["tokens"] = fine_tune(network, train, dataset.task, job.settings, job.seed, taught)
-    for layer in network.modules():
-        if isinstance(layer, Dense):
-            layer.quantize()
+    network.quantize()
     if dataset.validation:
         rows = dataset.encode(dataset.validation, fitted.vocabulary)
         calibrator = make_calibrator(dataset, rows, fitted.window, job.settings.follow_dev_shares)

@@ -43,7 +43,7 @@ LAYOUTS = {
 
 @torch.no_grad()
 def load_transformer(
-    encoder: Encoder, rows: list[int], window: int, label_count: int
+    encoder: Encoder, rows: list[int], window: int, label_count: int, kind: type[Transformer]
 ) -> Transformer:
     """`rows` are the rows of the encoder's table that the vocabulary keeps."""
     model = encoder.model
@@ -63,7 +63,7 @@ def load_transformer(
         for layer in model.get_submodule(layout.layers)
     ]
     embeddings = Embeddings(table, positions, source.LayerNorm, _relative_bias(model, positions))
-    network = Transformer(embeddings, layers, label_count).to(model.device).eval()
+    network = kind(embeddings, layers, label_count).to(model.device).eval()
     _check_copy(encoder, network, [first, *rows[:3], last])
     # The table is not trained, so rounding it to a byte now costs nothing later.
     embeddings.table.copy_(torch.from_numpy(round_rows(table.numpy())))

@@ -168,18 +168,27 @@ class Transformer(Network):
         mean: Tensor = packing.mean(states)
         return mean
 
+    def decide(self, pooled: Tensor) -> tuple[Tensor, Tensor | float]:
+        """Return the logits, and the factor that their gradient has beside the head's weights."""
+        return self.head(pooled - self.centre), 1.0
+
+    def quantize(self) -> None:
+        for layer in self.modules():
+            if isinstance(layer, Dense):
+                layer.quantize()
+
     def forward(self, ids: Tensor, lengths: Tensor) -> Output:
         embedded, packing = self.embeddings(ids, lengths)
         outputs: list[LayerOutput] = []
         for layer in self.layers:
             outputs.append(layer(outputs[-1].states if outputs else embedded, packing))
         with torch.autocast(ids.device.type, enabled=False):
-            logits = self.head(packing.mean(outputs[-1].states) - self.centre)
+            logits, slope = self.decide(packing.mean(outputs[-1].states))
         # What each subword receives in the last layer, from all heads and positions.
         received = (outputs[-1].attention.mean(1) * packing.mask).sum(1).unsqueeze(2)
 
         def attribute(direction: Tensor) -> Tensor:
-            of_mean = (direction @ self.head.weight / packing.mask.sum(1)).unsqueeze(1)
+            of_mean = (direction @ self.head.weight * slope / packing.mask.sum(1)).unsqueeze(1)
             gradient = (of_mean * packing.mask).flatten(0, 1).index_select(0, packing.to_tokens)
             for output in reversed(outputs):
                 gradient = output.pull_back(gradient)

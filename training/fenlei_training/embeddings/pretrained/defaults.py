@@ -20,6 +20,12 @@ def default_encoder(texts: Sequence[str]) -> str:
     return ENGLISH if find_language(texts) == "english" else MULTILINGUAL
 
 
+def default_for_sentences(texts: Sequence[str], names: Sequence[str]) -> str:
+    """Choose the encoder that compares texts with labels' names, in the languages of both."""
+    is_english = all(find_language(each) == "english" for each in (texts, names) if each)
+    return ENGLISH if is_english else MULTILINGUAL
+
+
 def default_for_fine_tuning(texts: Sequence[str], effort: str) -> str:
     language = find_language(texts)
     if effort == "best":
