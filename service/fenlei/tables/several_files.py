@@ -44,10 +44,13 @@ def take_partly_labelled(table: Table, columns: Columns, names: Sequence[str]) -
         return take_labelled(table, columns)
     text_at, label_at = columns.find_text_and_any_labels(table.header, table.where)
     unlabelled: list[str] = []
+    spellings = {comparable(name): name for name in names}
 
     def rows_with_labels() -> Iterator[Row]:
         for line, cells in table.rows:
             if any(cells[at].strip() for at in label_at):
+                if name := spellings.get(comparable(cells[at := label_at[0]])):
+                    cells = [*cells[:at], name, *cells[at + 1 :]]
                 yield line, cells
             elif cells != table.header and (text := join_text(cells, text_at)).strip():
                 unlabelled.append(text)
@@ -69,17 +72,16 @@ def take_partly_labelled(table: Table, columns: Columns, names: Sequence[str]) -
         )
     if not names:
         return labelled
-    return replace(_match_names(labelled, names, table.where), unlabelled=unlabelled)
+    return replace(_match_names(labelled, spellings, table.where), unlabelled=unlabelled)
 
 
-def _match_names(rows: Labelled, names: Sequence[str], where: str) -> Labelled:
+def _match_names(rows: Labelled, spellings: dict[str, str], where: str) -> Labelled:
     if rows.is_multi:
         raise DataError(
             f"--labels gives each text one label, and the rows of {where} can have several. "
             "Leave out --labels."
         )
-    spellings = {comparable(name): name for name in names}
-    matched = {}
+    names, matched = list(spellings.values()), {}
     for own in dict.fromkeys(rows.label_sets):
         if (key := comparable(own[0])) not in spellings:
             nearest = [spellings[each] for each in get_close_matches(key, spellings, 1, 0.3)]
