@@ -1,4 +1,4 @@
-"""mosec with its batching on and its shortest wait, running the usual recipe or our Classifier."""
+"""mosec with its batching on and its shortest wait, around a peer or our Classifier."""
 
 import os
 from pathlib import Path
@@ -14,17 +14,21 @@ class Classify(Worker):
         if (folder / "manifest.json").exists():
             from fenlei import Classifier
 
-            self.model = Classifier.load(folder, device, threads=1)
+            self.classify = Classifier.load(folder, device, threads=1).classify
+        elif runtime := os.environ.get("PEER_RUNTIME"):
+            from benchmarks.peers.encoders import RUNTIMES
+
+            self.classify = RUNTIMES[runtime](folder)
         else:
             from benchmarks.peers.usual_recipe import UsualClassifier
 
-            self.model = UsualClassifier(folder, device)
+            self.classify = UsualClassifier(folder, device).classify
 
     def deserialize(self, data: bytes) -> str:
         return orjson.loads(data)["text"]
 
     def forward(self, texts: list[str]) -> list:
-        return self.model.classify(texts)
+        return self.classify(texts)
 
     def serialize(self, data: object) -> bytes:
         return orjson.dumps(data)

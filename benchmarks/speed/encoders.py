@@ -6,6 +6,7 @@ not trained, since their speed does not depend on their weights. It needs one qu
 
 import argparse
 import os
+import random
 from functools import partial
 from pathlib import Path
 from statistics import geometric_mean
@@ -49,7 +50,7 @@ def rates_on(data: Path, name: str, cache: Path, rounds: int) -> dict[str, float
     models["transformer"] = load_fenlei(ours)
     models |= {runtime: load(theirs) for runtime, load in RUNTIMES.items()}
     every = read(data, name, "test").texts
-    texts = every[:: len(every) // TEXTS][:TEXTS]
+    texts = random.Random(0).sample(every, TEXTS)
     timers = {each: partial(time_python, model, texts, 32) for each, model in models.items()}
     for each in ("transformer", "onnx", "openvino"):
         timers[f"{each} alone"] = partial(time_python, models[each], texts[:LONE_TEXTS], 1)

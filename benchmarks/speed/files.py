@@ -24,7 +24,7 @@ from fenlei.tables.labelled import read_labelled
 MILLION = 1_000_000
 
 
-def _predict(model: Path, file: Path, cores: list[int], device: str) -> tuple[float, float]:
+def time_predict(model: Path, file: Path, cores: list[int], device: str) -> tuple[float, float]:
     """Seconds, start-up included, and the first process's highest memory in MB."""
     command = [
         "taskset",
@@ -93,7 +93,7 @@ def large_files(bench: Bench) -> None:
             add(
                 f"`predict`, {count:,} rows, {cores} core{'s' * (cores > 1)}",
                 count,
-                *_predict(model, path, bench.cores[:cores], bench.device),
+                *time_predict(model, path, bench.cores[:cores], bench.device),
             )
     texts = source.texts[:2048]
     for cores in (1, 2):

@@ -5,6 +5,7 @@ The cascades and `blend` are those that accuracy/default_model.py leaves in its 
 
 import argparse
 import os
+import random
 from collections.abc import Iterator
 from functools import partial
 from operator import eq
@@ -28,7 +29,7 @@ CALLS = {1: 96, 32: 512, 1024: 1024}
 
 def rate_rows(name: str, models: dict[str, Classify], texts: list[str]) -> Iterator[list[str]]:
     """Each model's texts a second, for each size of a call. The first of the rounds warms up."""
-    texts, columns = texts * (1 + max(CALLS) // len(texts)), []
+    texts, columns = random.Random(0).choices(texts, k=max(CALLS)), []
     for size, count in CALLS.items():
         timers = [partial(time_python, each, texts[:count], size) for each in models.values()]
         columns.append([f"{each['rate']:,.0f}" for each in alternate(timers, 3)])

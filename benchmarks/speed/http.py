@@ -12,18 +12,16 @@ from benchmarks.serving.servers import serving
 
 HERE = Path(__file__).parent
 _SECONDS = 2
-_FASTAPI = [
-    "uvicorn",
-    "benchmarks.peers.fastapi_app:app",
-    "--http",
-    "httptools",
-    "--loop",
-    "uvloop",
-    "--no-access-log",
-    "--log-level",
-    "error",
-]
-_MOSEC = ["benchmarks.peers.mosec_app", "--address", "127.0.0.1", "--log-level", "error"]
+_UVICORN = ["--http", "httptools", "--loop", "uvloop", "--no-access-log", "--log-level", "error"]
+_FASTAPI = ["uvicorn", "benchmarks.peers.fastapi_app:app", *_UVICORN]
+_BARE = ["uvicorn", "benchmarks.peers.bare_app:app", *_UVICORN]
+MOSEC = ["benchmarks.peers.mosec_app", "--address", "127.0.0.1", "--log-level", "error"]
+
+
+def write_bodies(texts: list[str], path: Path) -> Path:
+    lines = (json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in texts)
+    path.write_text("".join(lines), "utf-8")
+    return path
 
 
 def time_http(url: str, bodies: Path, connections: int, core: int) -> Figures:
@@ -39,16 +37,15 @@ def time_http(url: str, bodies: Path, connections: int, core: int) -> Figures:
 
 
 def against_servers(bench: Bench) -> None:
-    bodies = bench.cache / "bodies.jsonl"
-    lines = (json.dumps({"text": text}, ensure_ascii=False) + "\n" for text in bench.texts())
-    bodies.write_text("".join(lines), "utf-8")
+    bodies = write_bodies(bench.texts(), bench.cache / "bodies.jsonl")
     for recipe in ("default", "paper"):
         ours, usual = map(str, bench.twins("textcnn", recipe))
         commands = {
             "fenlei": (["fenlei", "serve", ours, "--device", bench.device], ""),
             "FastAPI, usual recipe": (_FASTAPI, usual),
-            "mosec, usual recipe": (_MOSEC, usual),
-            "mosec, our `Classifier`": (_MOSEC, ours),
+            "mosec, usual recipe": (MOSEC, usual),
+            "mosec, our `Classifier`": (MOSEC, ours),
+            "bare ASGI app, our `Classifier`": (_BARE, ours),
         }
         with ExitStack() as running:
             urls = {}

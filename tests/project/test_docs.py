@@ -43,7 +43,7 @@ def test_the_readme_leads_from_a_table_to_a_served_model(tmp_path):
     # Four of the 40 rows repeat a training text.
     assert "accuracy 100.0% on 36 rows" in shell(commands, tmp_path)
     assert len((tmp_path / "labelled.csv").read_text("utf-8").splitlines()) == 41
-    for page in (PAGES[0], ROOT / "docs/commands.md"):
+    for page in (PAGES[0], ROOT / "docs/python.md"):
         for code in (code for kind, code in blocks(page) if kind == "python"):
             done = run("-c", code, program=[sys.executable], cwd=tmp_path)
             assert done.stdout.split()[:1] == ["delivery"], done.stderr

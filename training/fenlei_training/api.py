@@ -115,7 +115,9 @@ def _as_label_list(names: Iterable[str] | Mapping[str, str]) -> dict[str, str]:
 
 
 def _as_files(files: File | Sequence[File]) -> list[str]:
-    return list(map(os.fspath, [files] if isinstance(files, str | os.PathLike) else files))
+    return [
+        os.fspath(each) for each in ([files] if isinstance(files, str | os.PathLike) else files)
+    ]
 
 
 def _as_path(file: File | None, name: str) -> Path | None:

@@ -52,7 +52,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             texts, labels = dev
             dev = (_texts_of(texts), encoding.to_names(labels))
         recall = {encoding.name_of(label): share for label, share in (self.recall or {}).items()}
-        arguments = self.get_params() | {"dev": dev, "recall": recall}
+        arguments: dict[str, Any] = self.get_params() | {"dev": dev, "recall": recall}
         arguments["single_label"] = not encoding.is_multi
         self.model_ = train(_texts_of(X), encoding.to_names(y), **arguments)
         self._encoding: LabelEncoding = encoding
@@ -97,6 +97,6 @@ class TextClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
 def _texts_of(table: Iterable[Any]) -> list[str]:
     """A table of one column is what `ColumnTransformer` passes on."""
-    if len(shape := getattr(table, "shape", ())) == 2 and shape[1] == 1:
+    if getattr(table, "shape", ())[1:] == (1,):
         table = np.asarray(table, object)[:, 0]
     return as_texts(table, "X")

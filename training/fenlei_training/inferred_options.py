@@ -31,7 +31,9 @@ def infer_record(manifest: Manifest) -> Record:
         stored["pretrained"] = "auto"
 
     # These two move the defaults of other settings.
-    leading = {name: stored[name] for name in ("effort", "pretrained") if name in stored}
+    leading: dict[str, Any] = {
+        name: stored[name] for name in ("effort", "pretrained") if name in stored
+    }
     defaults = choose_settings(arch, recipe).model_dump()
     settings = {name: value for name, value in leading.items() if value != defaults[name]}
     usual = choose_settings(arch, recipe, **settings)

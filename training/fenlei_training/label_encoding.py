@@ -16,7 +16,7 @@ from fenlei_training.api import as_python_cell
 
 Form = Literal["labels", "lists", "matrix"]
 
-_LISTS = list | tuple | set | frozenset | np.ndarray
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
 
 
 @dataclass

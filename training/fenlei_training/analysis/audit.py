@@ -90,12 +90,12 @@ def _doubts(rows: Labelled, words: list[list[str]]) -> Iterator[tuple[float, lis
     scores, is_judged = _out_of_fold(words, labels, len(names), rows.is_multi)
     for own, row, judged in zip(labels, scores, is_judged, strict=True):
         if rows.is_multi:
-            has = np.isin(np.arange(len(names)), own)
+            has = np.isin(np.arange(len(names)), list(own))
             errors = np.abs(has - row)
             doubt, least = errors.max(), _LEAST_DOUBT_AMONG_SEVERAL
             suggested = np.flatnonzero(has ^ (errors > least)).tolist()
         else:
-            doubt, least, suggested = 1 - row[own[0]], _LEAST_DOUBT, [int(row.argmax())]
+            doubt, least, suggested = 1 - row[min(own)], _LEAST_DOUBT, [int(row.argmax())]
         if not judged:
             yield 0.0, None
         else:

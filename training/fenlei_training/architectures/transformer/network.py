@@ -193,6 +193,7 @@ class Transformer(Network):
             for output in reversed(outputs):
                 gradient = output.pull_back(gradient)
             parts = (gradient * embedded).sum(1, keepdim=True)
-            return packing.rows(parts)[:, 1:-1]
+            rows: Tensor = packing.rows(parts)[:, 1:-1]
+            return rows
 
         return Output(logits, as_weights(received[:, 1:-1], token_mask(ids)), attribute)
