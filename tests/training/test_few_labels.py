@@ -163,7 +163,7 @@ def test_enough_labelled_rows_train_the_usual_model_with_every_listed_label(capl
     [
         ({"arch": "textcnn"}, SettingError, "textcnn cannot learn from the labels' names"),
         ({"effort": "fast"}, SettingError, "effort='fast'"),
-        ({"label_names": ["1", "2"]}, DataError, "'1', '2' have no word"),
+        ({"label_names": ["1", "2", "w2"]}, DataError, "'1', '2' have no word"),
         ({"label_names": ["food"]}, DataError, "at least two"),
         ({"labels": ["fod", None]}, DataError, "Did you mean 'food'"),
         ({"label_names": ()}, TypeError, "label_names"),

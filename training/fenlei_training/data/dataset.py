@@ -15,6 +15,7 @@ from fenlei.tables.labelled import Labelled, report_skipped
 from fenlei.tokenizer import Tokenizer
 from fenlei.tokenizer.encoding import Lookup
 from fenlei.tokenizer.fingerprints import fingerprint
+from fenlei.tokenizer.vocabulary import has_letters
 from fenlei_training.data.batches import Encoded
 from fenlei_training.data.splitting import FEWEST_DEV_ROWS, Example, count_labels, hold_out
 from fenlei_training.data.tasks import MultiLabel, Positions, Task
@@ -124,7 +125,7 @@ def _name_row(label: str, descriptions: Mapping[str, str], tokenizer: Tokenizer)
     """Return the name and its description as a row, unless they have no word."""
     text = ": ".join(filter(None, (_space_words(" ", label), descriptions.get(label))))
     words = tokenizer.words(text)
-    has_word = any(map(str.isalpha, set(words).difference(tokenizer.settings.stop_words)))
+    has_word = any(map(has_letters, set(words).difference(tokenizer.settings.stop_words)))
     return Example(text, words, (label,)) if has_word else None
 
 
