@@ -61,6 +61,14 @@ def test_the_tutorial(follow, tmp_path):
     assert "training accuracy" not in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_few_labels(follow, tmp_path):
+    (_, names), *_ = blocks(DOCS / "few-labels.md")
+    (tmp_path / "categories.txt").write_text(names, "utf-8")
+    write_table(tmp_path / "tickets.xlsx", ["Content"], [[text] for text, _ in make_reviews(200)])
+    follow("few-labels.md")
+    assert read_manifest(tmp_path / "models/tickets").labels == ["delivery", "device", "food"]
+
+
 def test_several_labels(follow, tmp_path):
     write_rows(tmp_path / "tickets.csv", make_tickets(600))
     write_rows(tmp_path / "more-tickets.csv", make_tickets(50, seed=1))

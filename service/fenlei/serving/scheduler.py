@@ -144,7 +144,10 @@ class Scheduler:
 
     def _schedule(self, task: _Task, outcome: Outputs | Exception | None = None) -> None:
         task.outcome = outcome
-        (self._small if task.is_small else self._large).append(task)
+        if task.is_small and task.steps:  # It is older than those that have not started.
+            self._small.appendleft(task)
+        else:
+            (self._small if task.is_small else self._large).append(task)
         if self._worker is None or self._worker.done():
             self._worker = asyncio.create_task(self._work(self._clock()))
 
