@@ -180,6 +180,7 @@ def test_weights_come_from_the_mirror_even_if_it_is_named_late(tiny_encoder, tmp
             f"os.environ['HF_ENDPOINT'] = {url!r}; print(fetch_encoder('made/up').revision)"
         )
         variables = {"HF_HOME": str(tmp_path), "HF_HUB_DISABLE_XET": "", "no_proxy": "*"}
+        variables["HF_HUB_ETAG_TIMEOUT"] = str(10**10)
         done = run("-c", code, program=[sys.executable], HF_ENDPOINT=f"{url}/early", **variables)
         mirror.shutdown()
     assert done.stdout == f"{commit}\n", done.stderr
