@@ -1,5 +1,5 @@
 # Three targets: cpu (the default) and gpu, which have no torch, and training.
-ARG BASE=python:3.11-slim-bookworm
+ARG BASE=python:3.14-slim-trixie
 
 FROM ${BASE} AS dependencies
 ENV PIP_NO_CACHE_DIR=1 PIP_CONSTRAINT=/source/constraints.txt
@@ -29,7 +29,7 @@ RUN sed -i 's/^onnxruntime-gpu/onnxruntime/' cpu.txt \
 COPY --from=wheel /wheel /wheel
 # Serving needs neither pip, nor jieba's tagging models, nor ONNX Runtime's tools and C library.
 RUN /opt/fenlei/bin/pip install --no-deps /wheel/*.whl \
-    && /opt/fenlei/bin/pip uninstall --yes setuptools pip \
+    && /opt/fenlei/bin/pip uninstall --yes pip \
     && cd /opt/fenlei/lib/python3*/site-packages \
     && rm -r jieba/analyse jieba/lac_small jieba/posseg \
     && rm -r onnxruntime/transformers onnxruntime/quantization onnxruntime/capi/libonnxruntime.so.* \
@@ -39,7 +39,11 @@ FROM wheel AS training
 # GKE mounts the driver under /usr/local/nvidia.
 ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility \
     PATH=$PATH:/usr/local/nvidia/bin LD_LIBRARY_PATH=/usr/local/nvidia/lib64:/usr/local/nvidia/lib
+COPY scripts scripts
 RUN /opt/fenlei/bin/pip install "$(echo /wheel/*.whl)[training]" && mkdir --mode 1777 /cache
+RUN apt-get update && apt-get install --yes --no-install-recommends g++ \
+    && /opt/fenlei/bin/python scripts/install_gensim.py \
+    && apt-get purge --yes --auto-remove g++ && rm -r /var/lib/apt/lists
 # torch asks for the user's name, which a user number from the host does not have here.
 ENV PATH=/opt/fenlei/bin:$PATH HOME=/cache USER=fenlei
 WORKDIR /app

@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python3.14
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
@@ -10,10 +10,11 @@ SERVING := $(shell nvidia-smi -L >/dev/null 2>&1 && echo cuda || echo cpu)
 serve: install
 	$(BIN)/fenlei serve $(ARGS)
 
-test: $(VENV)/.installed-dev
+test: $(VENV)/.installed-dev $(VENV)/.installed-gensim
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy
+	$(BIN)/python -m compileall -q service training
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # docs/contributing.md lists the programs that these need.
@@ -23,6 +24,8 @@ test-ecosystem: $(VENV)/.installed-dev
 install: $(VENV)/.installed-$(SERVING)
 
 install-training: install $(VENV)/.installed-training
+	@$(MAKE) --silent $(VENV)/.installed-gensim || echo "gensim was not built, so word vectors" \
+		"cannot be learned. The default model needs none. To add it, install a C++ compiler."
 
 # DATA is a folder of data sets; docs/models.md says what it must hold.
 demo-models: install-training
@@ -32,19 +35,21 @@ demo-models: install-training
 	$(BIN)/fenlei train $(DATA)/csl_titles/train.tsv.gz --test $(DATA)/csl_titles/test.tsv.gz \
 		--arch blend --max-words 15000 --out service/fenlei/demo/papers-zh --overwrite
 
-# Pins what is installed now, less the local part of a version such as 2.13.0+cpu. The pins of
-# NVIDIA's libraries are kept, because most machines do not have them installed.
-constraints: $(VENV)/.installed-dev
-	nvidia="$$(sed -n '/^# NVIDIA/,$$p' constraints.txt)"; \
+# Pins what is installed now. Run it on Linux, where torch brings NVIDIA's libraries.
+constraints: $(VENV)/.installed-dev $(VENV)/.installed-gensim
 	{ echo '# Exact versions, written by `make constraints`.'; \
 	  $(BIN)/python -m pip list --format freeze --exclude-editable --exclude pip \
-	  | sed -e 's/+.*//' -e '/^nvidia-/d' -e '/^onnxruntime-gpu==/{p;s/-gpu//;}'; \
-	  echo "$$nvidia"; } > constraints.txt
+	  | sed -e 's/+.*//' -e '/^onnxruntime-gpu==/{p;s/-gpu//;}'; } > constraints.txt
 
 $(BIN)/python:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
-		"fenlei needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info[:2] != (3, 14))' || { echo "fenlei needs" \
+		"Python 3.14. Install it, or name it: make PYTHON=/path/to/python"; exit 1; }
 	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed-gensim: scripts/install_gensim.py | $(BIN)/python
+	@echo "Building gensim, which takes about a minute"
+	$(BIN)/python scripts/install_gensim.py
+	@touch $@
 
 EXTRAS_cuda := [cuda]
 EXTRAS_training := [training]

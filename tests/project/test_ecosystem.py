@@ -201,7 +201,6 @@ def test_a_generated_typescript_client_compiles_and_calls(tmp_path):
         ]
 
 
-@pytest.mark.parametrize("python", ["3.11", "3.13"])
 @pytest.mark.parametrize(
     "platform",
     [
@@ -211,7 +210,7 @@ def test_a_generated_typescript_client_compiles_and_calls(tmp_path):
         "x86_64-manylinux_2_34",
     ],
 )
-def test_the_pinned_dependencies_have_wheels(platform, python):
+def test_the_pinned_dependencies_have_wheels(platform):
     """jieba is plain Python, and has only a source package."""
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"][
         "optional-dependencies"
@@ -221,7 +220,7 @@ def test_the_pinned_dependencies_have_wheels(platform, python):
         *(f"--extra={name}" for name in extras.keys() - {"dev"}),
         *(
             f"--python-platform={platform}",
-            f"--python-version={python}",
+            "--python-version=3.14",
             f"--python={sys.executable}",
         ),
         *("--only-binary=:all:", "--no-binary=jieba", "--no-annotate", "--no-header"),

@@ -14,7 +14,6 @@ _HAN = "々〇\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # Patterns run three times faster in `re` than in `regex`, but its \w leaves out the marks.
 _MARKS = "".join(regex.findall(r"\p{M}", "".join(map(chr, range(0x3100)))))
 
-# No quantifier is possessive, because those match wrongly before Python 3.11.5.
 # Unicode word rules: an apostrophe or a dot between letters, and a comma too between digits.
 _ASCII_WORD = r"[a-z0-9_]+(?:(?:['.](?<=[a-z].)(?=[a-z])|['.,](?<=[0-9].)(?=[0-9]))[a-z0-9_]+)*"
 _WORD_PART = rf"[^\W{_HAN}]"

@@ -1,5 +1,6 @@
 import gzip
 import pickle
+import sys
 import tracemalloc
 
 import numpy as np
@@ -8,6 +9,7 @@ from gensim.models import KeyedVectors
 
 from fenlei import Classifier
 from fenlei.errors import DataError, SettingError
+from fenlei_training import train
 from fenlei_training.config import choose_settings
 from fenlei_training.data.dataset import Resources
 from fenlei_training.embeddings.vectors import choose_sources
@@ -128,3 +130,9 @@ def test_two_tables_come_from_two_methods():
     assert choose_sources(["random"], settings, False) == ["random", "random"]
     with pytest.raises(SettingError, match="at most 2"):
         choose_sources(["a", "b", "c"], settings, False)
+
+
+def test_without_gensim_the_remedy_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "gensim.models", None)
+    with pytest.raises(SettingError, match=r"install_gensim\.py.*pretrained='auto'"):
+        train(["tasty soup", "late parcel"], ["food", "delivery"], arch="textcnn")

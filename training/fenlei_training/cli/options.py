@@ -29,7 +29,7 @@ Seed = Annotated[
 
 
 def require_training_extra() -> None:
-    needed = ("torch", "onnx", "gensim", "sklearn", "transformers")
+    needed = ("torch", "onnx", "sklearn", "transformers")
     if missing := [name for name in needed if find_spec(name) is None]:
         raise FenleiError(
             f"This command needs {', '.join(missing)}. In fenlei's source folder, run "

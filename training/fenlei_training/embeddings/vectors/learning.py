@@ -1,7 +1,6 @@
 """Learns word vectors from the user's own texts, with gensim."""
 
-from gensim.models import Word2Vec
-
+from fenlei.errors import SettingError
 from fenlei.inference.engine import Floats
 from fenlei.tokenizer.vocabulary import Vocabulary
 from fenlei_training.data.vocabulary import spell_words
@@ -19,6 +18,13 @@ def learn_vectors(
     texts: list[list[int]], vocabulary: Vocabulary, method: str, settings: Settings, seed: int
 ) -> dict[str, Floats]:
     """Train word2vec. Chinese is given both by word and by character, as a model reads both."""
+    try:
+        from gensim.models import Word2Vec
+    except ImportError as error:
+        raise SettingError(
+            "Learning word vectors needs gensim. In fenlei's source folder, run `python "
+            "scripts/install_gensim.py`. Or take the vectors from --pretrained 'auto' or --vectors."
+        ) from error
     spellings = spell_words(vocabulary)
     spelled = ([each for word in ids for each in spellings.get(word, [word])] for ids in texts)
     sentences = [
