@@ -63,11 +63,11 @@ class Run:
         return f"{self.architecture} {self.data}/{self.train} {digest} seed {self.seed}"
 
     @property
-    def svm(self) -> "Run":
+    def svm(self) -> Run:
         return Run("svm", self.data, english=self.english)
 
     @property
-    def seeds(self) -> list["Run"]:
+    def seeds(self) -> list[Run]:
         return [replace(self, seed=seed) for seed in range(3)]
 
 

@@ -69,7 +69,7 @@ def agreement(bench: Bench) -> None:
         cpu, cuda = (Classifier.load(folder, device) for device in ("cpu", "cuda"))
         labels = ([each.label for each in model.classify(test.texts)] for model in (cpu, cuda))
         shares = [measure_every_row(model, test).accuracy for model in (cpu, cuda)]
-        shares.append(mean(map(eq, *labels)))
+        shares.append(mean(map(eq, *labels, strict=True)))
         together = zip(test.texts[:200], cuda.classify(test.texts), strict=False)
         change = max(abs(cuda.classify([text])[0].score - each.score) for text, each in together)
         table.append([name, *(f"{each:.2%}" for each in shares), f"{change:.0e}"])

@@ -43,7 +43,7 @@ def _save_as(file: BinaryIO, path: Path, mode: int) -> None:
     try:
         # The unused src_dir_fd makes Python call linkat, which follows the link in /proc.
         os.link(f"/proc/self/fd/{descriptor}", path, src_dir_fd=descriptor)
-    except (OSError, NotImplementedError):
+    except OSError, NotImplementedError:
         file.seek(0)
         with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as copy:
             shutil.copyfileobj(file, copy)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Mapping
 from itertools import compress
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -20,8 +20,6 @@ from fenlei.results import AttentionResult, Offsets, Result
 from fenlei.saving import reserve_destination, write_model
 from fenlei.tokenizer import Tokenizer
 from fenlei.tokenizer.windows import slice_texts
-
-_T = TypeVar("_T")
 
 
 class Classifier:
@@ -178,7 +176,7 @@ class Classifier:
         return results
 
 
-def as_rows(column: Iterable[_T], name: str) -> list[_T]:
+def as_rows[T](column: Iterable[T], name: str) -> list[T]:
     """Refuse a string, a table or a mapping: iterating gives its letters or its column names."""
     if isinstance(column, str | bytes):
         raise TypeError(f"{name} must be a list with one item for each row; for one, pass [item]")

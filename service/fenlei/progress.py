@@ -3,12 +3,9 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
-
-Step = TypeVar("Step")
 
 
-def track(steps: Iterable[Step], name: str, total: float | None = None) -> Iterable[Step]:
+def track[Step](steps: Iterable[Step], name: str, total: float | None = None) -> Iterable[Step]:
     if not sys.stderr.isatty():
         return steps
     from rich import console, progress

@@ -45,7 +45,7 @@ def evaluate(
         ),
     ] = None,
     *,
-    columns: "Columns",
+    columns: Columns,
     device: options.Device = "auto",
     threads: options.Threads = None,
 ) -> None:

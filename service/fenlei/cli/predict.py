@@ -34,7 +34,7 @@ def predict(
         ),
     ] = None,
     *,
-    columns: "Columns",
+    columns: Columns,
     device: options.Device = "auto",
     threads: options.Threads = None,
 ) -> None:

@@ -45,7 +45,7 @@ def _percent(share: float | None) -> str:
     return "-" if share is None else f"{share:.1%}"
 
 
-def print_figures(figures: "Figures") -> None:
+def print_figures(figures: Figures) -> None:
     print(figures.summary())
     print(figures.outlook())
     if figures.unanswered and not figures.is_multi:
@@ -74,7 +74,7 @@ def print_figures(figures: "Figures") -> None:
         print_table(("rows", title), pairs, [title])
 
 
-def print_cutoffs(label: str, cutoffs: list["Cutoff"]) -> None:
+def print_cutoffs(label: str, cutoffs: list[Cutoff]) -> None:
     rows = (
         (
             f"{each.threshold:.3g}",
@@ -89,7 +89,7 @@ def print_cutoffs(label: str, cutoffs: list["Cutoff"]) -> None:
     print_table(("threshold", "precision", "recall", f"rows given {_shown(label)}", ""), rows)
 
 
-def print_comparison(comparison: "Comparison", rows: int) -> None:
+def print_comparison(comparison: Comparison, rows: int) -> None:
     print(
         f"Compared on {rows:,} rows; left out {comparison.left_out:,} that a model was trained on"
     )

@@ -32,7 +32,7 @@ def promote(
         typer.Option(metavar="LABEL", help="Let this label lose recall. Repeatable."),
     ] = None,
     *,
-    columns: "Columns",
+    columns: Columns,
     device: options.Device = "auto",
     threads: options.Threads = None,
 ) -> None:
@@ -62,10 +62,10 @@ def promote(
 
 
 def _run_gate(
-    new: "Classifier",
-    old: "Classifier",
+    new: Classifier,
+    old: Classifier,
     test: Path,
-    columns: "Columns",
+    columns: Columns,
     max_drop: float,
     ignored_recalls: list[str],
 ) -> list[str]:

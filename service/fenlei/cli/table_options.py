@@ -6,6 +6,7 @@ one keyword parameter, `columns`, and a decorator here replaces it with the opti
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -51,7 +52,7 @@ def _build_columns(
     no_header: Annotated[
         bool, typer.Option("--no-header", help="The first row is data. Name the columns by number.")
     ] = False,
-) -> "Columns":
+) -> Columns:
     from fenlei.tables.columns import Columns
 
     return Columns(
@@ -61,13 +62,19 @@ def _build_columns(
 
 def reads_labelled_table(command: Command) -> Command:
     """Give a command the options for reading texts and their labels."""
-    return _with_options(command, list(inspect.signature(_build_columns).parameters.values()))
+    return _with_options(command, _parameters(_build_columns))
 
 
 def reads_table(command: Command) -> Command:
     """Give a command the options for reading texts alone."""
-    options = inspect.signature(_build_columns).parameters.values()
+    options = _parameters(_build_columns)
     return _with_options(command, [option for option in options if "label" not in option.name])
+
+
+def _parameters(function: Callable[..., object]) -> list[inspect.Parameter]:
+    """`Columns` is not imported yet, so that `--help` is quick."""
+    signature = inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return list(signature.parameters.values())
 
 
 def _with_options(command: Command, options: list[inspect.Parameter]) -> Command:
@@ -76,7 +83,7 @@ def _with_options(command: Command, options: list[inspect.Parameter]) -> Command
         columns = _build_columns(**{option.name: values.pop(option.name) for option in options})
         command(columns=columns, **values)
 
-    parameters = list(inspect.signature(command).parameters.values())
+    parameters = _parameters(command)
     at = [parameter.name for parameter in parameters].index("columns")
     parameters[at : at + 1] = options
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

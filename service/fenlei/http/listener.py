@@ -83,7 +83,7 @@ class Acceptor:
         for _ in range(_ACCEPTS_PER_ROUND):
             try:
                 connection, _ = self._listener.accept()
-            except (BlockingIOError, ConnectionAbortedError):
+            except BlockingIOError, ConnectionAbortedError:
                 return
             except OSError:  # There are no free files until a connection closes.
                 self._loop.remove_reader(self._listener.fileno())

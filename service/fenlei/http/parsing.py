@@ -2,7 +2,6 @@
 
 import json
 import re
-from typing import TypeVar
 from urllib.parse import parse_qsl
 
 import orjson
@@ -13,7 +12,6 @@ from fenlei.http.schemas import AttentionRequest, PredictParameters, PredictRequ
 from fenlei.serving.errors import RequestError, too_large
 from fenlei.serving.settings import Settings
 
-RequestT = TypeVar("RequestT", bound=BaseModel)
 _EXAMPLE = 'Send an object such as {"text": "..."} or {"texts": ["...", "..."]}.'
 # A parsed value takes fifty times its bytes, and no request needs this many besides its texts.
 _MOST_OTHER_VALUES = 100_000
@@ -34,7 +32,9 @@ def refuse_fields_in_query(query: bytes) -> None:
             )
 
 
-def parse_request(schema: type[RequestT], body: bytes, settings: Settings) -> RequestT:
+def parse_request[RequestT: BaseModel](
+    schema: type[RequestT], body: bytes, settings: Settings
+) -> RequestT:
     most_values = settings.max_texts + _MOST_OTHER_VALUES
     if len(body) > most_values and _has_more_values(body, most_values):
         raise too_large("The body has too many values", settings.max_texts, "max-texts")

@@ -70,12 +70,12 @@ class HttpProtocol(HttpToolsProtocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: bytes | memoryview) -> None:
         self._head_bytes += len(data)
         was_in_head = self._is_in_head
         try:
             self._parse(data)
-        except (HttpParserError, HttpParserUpgrade):
+        except HttpParserError, HttpParserUpgrade:
             self._refuse(RequestError("bad_json", "This is not an HTTP/1.1 request. Use http://."))
             return
         if not (was_in_head and self._is_in_head):

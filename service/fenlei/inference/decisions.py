@@ -83,9 +83,9 @@ class Decider:
         order = logits.argmax(1)[:, None] if top_k == 1 else (-logits).argsort()[:, :top_k]
         best = scores[np.arange(len(scores))[:, None], order].ravel().tolist()
         labels, width = self._labels[order.ravel()].tolist(), order.shape[1]
-        ranked = list(map(LabelScore, labels, best))
+        ranked = list(map(LabelScore, labels, best, strict=False))
         tops = [ranked[start : start + width] for start in range(0, len(ranked), width)]
-        return list(map(Result, labels[::width], best[::width], repeat(None), tops))
+        return list(map(Result, labels[::width], best[::width], repeat(None), tops, strict=False))
 
     def _rank_one(self, logits: Floats, top_k: int) -> Result:
         """The same as `_rank`, with the fewest calls of NumPy, each of which has a fixed cost."""

@@ -56,7 +56,7 @@ def has_nvidia_gpu() -> bool:
         return False
     try:
         return subprocess.run([program, "-L"], capture_output=True, timeout=30).returncode == 0
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return False
 
 

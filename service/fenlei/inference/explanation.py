@@ -97,7 +97,7 @@ def _weigh_tokens(
         own, end = slice(end, end + len(ids)), end + len(ids)
         own_weights = _of_tokens(weights[own], bounds, count)
         own_pushes = _of_tokens(pushes[own], bounds, 1 if is_multi else count)
-        yield list(map(Token, texts, starts, ends, own_weights, own_pushes))
+        yield list(map(Token, texts, starts, ends, own_weights, own_pushes, strict=False))
 
 
 def _of_tokens(of_ids: list[float], bounds: list[int] | None, divisor: int) -> list[float]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from fenlei.bundle import Stage, parse_words
 from fenlei.errors import ModelError, quoted
@@ -16,8 +16,6 @@ from fenlei.tokenizer.encoding import Located, Lookup, TextEncoder
 from fenlei.tokenizer.subwords import SubwordVocabulary
 from fenlei.tokenizer.vocabulary import Vocabulary
 
-_T = TypeVar("_T")
-
 
 class EarlyResults(NamedTuple):
     """One item for each text: its final result, or None if it needs another engine."""
@@ -26,7 +24,7 @@ class EarlyResults(NamedTuple):
 
 
 # Work as a generator. At a Run, send it that engine's outputs. At None, other work may go first.
-Steps: TypeAlias = Generator[Run | EarlyResults | None, Any, _T]
+type Steps[T] = Generator[Run | EarlyResults | None, Any, T]
 # Is told how many of the words that were read are known, and how many are not.
 WordCounter = Callable[[int, int], None]
 
@@ -44,7 +42,7 @@ class Pass:
     counts: list[int]
     outputs: Outputs
 
-    def take(self, rows: list[int]) -> "Pass":
+    def take(self, rows: list[int]) -> Pass:
         starts = [0, *accumulate(self.counts)]
         kept = [at for row in rows for at in range(starts[row], starts[row + 1])]
         logits, details = self.outputs

@@ -9,23 +9,20 @@ from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
 from functools import cache
 from multiprocessing import get_context, parent_process
 from pathlib import Path
-from typing import TypeVar
 
 from fenlei.classifier import Classifier
 from fenlei.errors import FenleiError, ModelError, quoted
 
-_Kept = TypeVar("_Kept")
-_Made = TypeVar("_Made")
-Work = Callable[[Classifier, list[str]], _Made]
+type Work[Made] = Callable[[Classifier, list[str]], Made]
 
 # Classifying this many characters takes about as long as starting a worker process.
 _CHARACTERS_BEFORE_WORKERS = 1_500_000
 _MOST_PROCESSES = 4  # Each process holds a copy of the model.
 
 
-def map_in_order(
-    work: Work[_Made], model: Classifier, jobs: Iterable[tuple[_Kept, list[str]]], cores: int
-) -> Iterator[tuple[_Kept, _Made]]:
+def map_in_order[Made, Kept](
+    work: Work[Made], model: Classifier, jobs: Iterable[tuple[Kept, list[str]]], cores: int
+) -> Iterator[tuple[Kept, Made]]:
     """Apply `work`, which must be picklable, to each job's texts, holding few jobs in memory."""
     jobs, characters = iter(jobs), 0
     # A transformer's time is spent in the engine, whose own threads use every core.
@@ -37,10 +34,10 @@ def map_in_order(
             yield from _in_processes(work, model, jobs, min(cores, _MOST_PROCESSES))
 
 
-def _in_processes(
-    work: Work[_Made], model: Classifier, jobs: Iterator[tuple[_Kept, list[str]]], count: int
-) -> Iterator[tuple[_Kept, _Made]]:
-    started: deque[tuple[_Kept, Future[_Made]]] = deque()
+def _in_processes[Made, Kept](
+    work: Work[Made], model: Classifier, jobs: Iterator[tuple[Kept, list[str]]], count: int
+) -> Iterator[tuple[Kept, Made]]:
+    started: deque[tuple[Kept, Future[Made]]] = deque()
     with ProcessPoolExecutor(count, get_context("spawn"), _start_worker) as pool:
         try:
             for kept, texts in jobs:
@@ -68,7 +65,7 @@ def _exit_with_parent() -> None:
         os._exit(1)
 
 
-def _run_in_worker(work: Work[_Made], folder: Path, version: str, texts: list[str]) -> _Made:
+def _run_in_worker[Made](work: Work[Made], folder: Path, version: str, texts: list[str]) -> Made:
     if (model := _load(folder)).version != version:
         raise ModelError(f"The model in {quoted(folder)} changed during the run. Run this again.")
     return work(model, texts)

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any
 
 from fenlei.inference.engine import Outputs, Run
 from fenlei.inference.options import Options
@@ -23,8 +23,7 @@ from fenlei.serving.registry import ServedModel
 from fenlei.tokenizer import PIECE_CHARACTERS
 from fenlei.tokenizer.windows import TEXT_OVERHEAD, slice_texts
 
-_T = TypeVar("_T")
-_Render = Callable[[list[Result]], _T]
+type _Render[T] = Callable[[list[Result]], T]
 
 # A request of up to this many characters is small.
 SMALL_REQUEST = PIECE_CHARACTERS
@@ -99,9 +98,9 @@ class Scheduler:
         self._arrivals = 0
         self._worker: asyncio.Task[None] | None = None
 
-    async def answer(
-        self, model: ServedModel, texts: list[str], options: Options, render: _Render[_T]
-    ) -> list[_T]:
+    async def answer[T](
+        self, model: ServedModel, texts: list[str], options: Options, render: _Render[T]
+    ) -> list[T]:
         """Return what `render` makes of each slice's results. Cancelling drops the work."""
         size = _size_of(texts)
         self._admission.admit(model.backlog, size, size <= SMALL_REQUEST)
@@ -122,9 +121,9 @@ class Scheduler:
         task.add(part, size)
         self._arrivals += 1
 
-    async def _answer_in_slices(
-        self, model: ServedModel, texts: list[str], options: Options, render: _Render[_T]
-    ) -> list[_T]:
+    async def _answer_in_slices[T](
+        self, model: ServedModel, texts: list[str], options: Options, render: _Render[T]
+    ) -> list[T]:
         tasks, futures = [], []
         for own in slice_texts(texts, model.slice_characters // 2):
             futures.append(asyncio.get_running_loop().create_future())

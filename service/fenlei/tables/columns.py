@@ -85,7 +85,7 @@ class Columns:
     def _remembered_labels(self) -> Sequence[str]:
         return self.remembered_label.split(LABEL_COLUMN_JOINER) if self.remembered_label else ()
 
-    def for_model(self, manifest: Manifest) -> "Columns":
+    def for_model(self, manifest: Manifest) -> Columns:
         return replace(
             self,
             separator=None if self.is_single else self.separator or manifest.label_separator,

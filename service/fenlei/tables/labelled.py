@@ -43,7 +43,7 @@ class Labelled:
     def label_names(self) -> list[str]:
         return sorted({label for own in set(self.label_sets) for label in own})
 
-    def take(self, rows: Sequence[int]) -> "Labelled":
+    def take(self, rows: Sequence[int]) -> Labelled:
         return replace(
             self,
             texts=[self.texts[row] for row in rows],

@@ -21,7 +21,7 @@ def audit(
         Path | None, typer.Option(metavar="FILE", help="Also list rows that appear in this file.")
     ] = None,
     *,
-    columns: "Columns",
+    columns: Columns,
 ) -> None:
     """List likely wrong labels, duplicates and conflicts, as a sheet to correct."""
     require_training_extra()

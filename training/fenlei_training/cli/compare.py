@@ -40,7 +40,7 @@ def compare(
     effort: training.Effort = None,
     config: training.Config = None,
     *,
-    columns: "Columns",
+    columns: Columns,
     seed: training.Seed = 0,
     device: options.Device = "auto",
     threads: options.Threads = None,

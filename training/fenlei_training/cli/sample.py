@@ -24,7 +24,7 @@ def sample(
     rows: Annotated[int, typer.Option(min=1, max=5000, help="How many rows to choose.")] = 50,
     out: options.TableOut = None,
     *,
-    columns: "Columns",
+    columns: Columns,
     seed: training.Seed = None,
     device: options.Device = "auto",
     threads: options.Threads = None,

@@ -73,7 +73,7 @@ def train(
         typer.Option(metavar="LABEL=SHARE", help="Find this share of a label's rows. Repeatable."),
     ] = None,
     *,
-    columns: "Columns",
+    columns: Columns,
     vectors: Annotated[
         list[str] | None,
         typer.Option(

@@ -21,10 +21,10 @@ class Encoded(NamedTuple):
     texts: list[list[int]]
     labels: list[Positions]
 
-    def joined(self, other: "Encoded") -> "Encoded":
+    def joined(self, other: Encoded) -> Encoded:
         return Encoded(self.texts + other.texts, self.labels + other.labels)
 
-    def take(self, rows: list[int]) -> "Encoded":
+    def take(self, rows: list[int]) -> Encoded:
         return Encoded([self.texts[row] for row in rows], [self.labels[row] for row in rows])
 
 

@@ -164,7 +164,7 @@ def _make_tokenizer(resources: Resources, settings: TextSettings) -> Tokenizer:
 def share_words(texts: Iterable[list[str]]) -> Iterator[list[str]]:
     """Keep one string for each distinct word, not one for each use of it."""
     distinct: dict[str, str] = {}
-    return (list(map(distinct.setdefault, words, words)) for words in texts)
+    return (list(map(distinct.setdefault, words, words, strict=True)) for words in texts)
 
 
 def _tokenize(data: Labelled, tokenizer: Tokenizer) -> list[Example]:

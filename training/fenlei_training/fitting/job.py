@@ -1,7 +1,7 @@
 """What an architecture is given to fit, and what it gives back."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -14,11 +14,9 @@ from fenlei_training.fitting.distillation import Teacher
 from fenlei_training.layers.network import Network
 from fenlei_training.settings import TextSettings
 
-SettingsT = TypeVar("SettingsT", bound=TextSettings, covariant=True)
-
 
 @dataclass(frozen=True)
-class Job(Generic[SettingsT]):
+class Job[SettingsT: TextSettings]:
     architecture: str
     settings: SettingsT
     dataset: Dataset

@@ -46,7 +46,7 @@ def convolve(vectors: Tensor, kernels: Sequence[Tensor], bias: Tensor) -> Tensor
         return one_node("Convolution", len(bias), vectors, bias, *kernels)
     products = vectors @ torch.cat(list(kernels)).transpose(0, 1).flatten(1)
     widths = [len(kernel) for kernel in kernels]
-    summed: Tensor = _ShiftedSum.apply(products, widths)  # type: ignore[no-untyped-call]
+    summed: Tensor = _ShiftedSum.apply(products, widths)
     return summed + bias
 
 

@@ -23,7 +23,7 @@ class _OneNode(torch.autograd.Function):
 
 def one_node(name: str, width: int | None, *inputs: Tensor) -> Tensor:
     """The output has the first input's shape, but for the `width` of its last axis."""
-    node: Tensor = _OneNode.apply(name, int(width or 0), *inputs)  # type: ignore[no-untyped-call]
+    node: Tensor = _OneNode.apply(name, int(width or 0), *inputs)
     return node
 
 
@@ -41,4 +41,4 @@ class _EqualParts(torch.autograd.Function):
 
 def split_positions(values: Tensor, count: int) -> list[Tensor]:
     """Split [batch, count * length, width] into equal parts. No gradient passes through it."""
-    return list(_EqualParts.apply(values.detach(), count))  # type: ignore[no-untyped-call]
+    return list(_EqualParts.apply(values.detach(), count))

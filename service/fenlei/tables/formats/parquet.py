@@ -78,7 +78,7 @@ def _unpacked_bytes(column: Any, where: str) -> int:
 def _column_values(column: Any) -> list[Any]:
     try:
         return list(column.to_pylist())
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return list(map(_value, column))
 
 
@@ -88,7 +88,7 @@ def _value(scalar: Any) -> Any:
 
     try:
         return scalar.as_py()
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         if types.is_struct(scalar.type):
             return {name: _value(field) for name, field in scalar.items()}
         if types.is_nested(scalar.type):

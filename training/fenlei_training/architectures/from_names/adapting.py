@@ -37,7 +37,7 @@ class Head(NamedTuple):
     means: Floats
 
     def logits(self, centred: Floats) -> Floats:
-        return centred @ self.weights + self.bias
+        return np.asarray(centred @ self.weights + self.bias)
 
 
 def unit_length(vectors: Floats) -> Floats:

@@ -134,7 +134,7 @@ def _start_head(
     scale = np.linalg.norm(states - mean, axis=1).mean() + 1e-9
 
     def fit(classes: np.ndarray, weights: np.ndarray) -> Fit:
-        regression = LogisticRegression(C=_HEAD_C, max_iter=100)
+        regression = LogisticRegression(alpha=1 / _HEAD_C, max_iter=100)
         return one_row_a_label(regression.fit((states - mean) / scale, classes, weights))
 
     weights, bias = fit_for_task(fit, task, some.labels, len(mean))

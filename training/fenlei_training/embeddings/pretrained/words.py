@@ -61,7 +61,7 @@ def _encode_common(encoder: Encoder, words: list[str]) -> Floats:
     path = Path(constants.HF_ASSETS_CACHE) / "fenlei" / f"{digest[:32]}.npy"
     try:
         vectors = np.load(path, allow_pickle=False)
-    except (OSError, ValueError, EOFError):
+    except OSError, ValueError, EOFError:
         logger.info("Encoding %s common words, once", f"{len(words):,}")
         vectors = encoder.encode(words).astype(np.float16)
         with suppress(OSError):  # Without a cache, the next run only takes longer.

@@ -14,7 +14,7 @@ from fenlei.tokenizer.windows import split_windows
 from fenlei_training.data.vocabulary import spell_words
 
 Ints = NDArray[np.int64]
-Matrix: TypeAlias = sparse.csr_array
+Matrix: TypeAlias = sparse.csr_array  # noqa: UP040 (a `type` alias cannot be called)
 
 # A word has about fifteen character n-grams, which must not outweigh the word itself.
 _NGRAM_WEIGHT = 0.35
@@ -108,7 +108,7 @@ class Features:
         following = np.roll(ids, -1)
         following[starts[1:] - 1] = PADDING_ID
         owned = np.array([len(windows) for windows in split])
-        means = _count(np.arange(owned.sum()), np.r_[0, owned.cumsum()], owned.sum())
+        means = _count(np.arange(owned.sum()), np.r_[0, owned.cumsum()], int(owned.sum()))
         keys = self.tails[ids] * self._size + self.heads[following]
         return _Windows(ids, keys, starts, Matrix(means / owned[:, None].astype(np.float32)))
 

@@ -100,7 +100,7 @@ class Linears:
         vectors, means = self._mean_vectors(vectors)
 
         def fit(classes: Ints, weights: NDArray[np.float64]) -> Fit:
-            regression = LogisticRegression(C=_VECTORS_C, max_iter=60)
+            regression = LogisticRegression(alpha=1 / _VECTORS_C, max_iter=60)
             return one_row_a_label(regression.fit(means, classes, weights))
 
         weights, bias = fit_for_task(fit, self._task, self._labels, means.shape[1])
