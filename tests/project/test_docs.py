@@ -36,17 +36,20 @@ def test_every_curl_example_gets_the_answer_shown(tmp_path):
     assert checked >= 5
 
 
-def test_the_readme_leads_from_a_table_to_a_served_model(tmp_path):
+def test_the_readme_leads_from_a_table_to_a_served_model(tmp_path, monkeypatch, capsys):
     write_reviews(tmp_path / "reviews.tsv", 400)
     write_reviews(tmp_path / "more-reviews.tsv", 40, seed=1)
-    (commands,) = [script for _, script in blocks(PAGES[0]) if script.startswith("fenlei train")]
+    (commands,) = [
+        script for kind, script in blocks(PAGES[0]) if kind == "sh" and "train" in script
+    ]
     # Four of the 40 rows repeat a training text.
     assert "accuracy 100.0% on 36 rows" in shell(commands, tmp_path)
     assert len((tmp_path / "labelled.csv").read_text("utf-8").splitlines()) == 41
+    monkeypatch.chdir(tmp_path)
     for page in (PAGES[0], ROOT / "docs/python.md"):
         for code in (code for kind, code in blocks(page) if kind == "python"):
-            done = run("-c", code, program=[sys.executable], cwd=tmp_path)
-            assert done.stdout.split()[:1] == ["delivery"], done.stderr
+            exec(code, {})
+            assert capsys.readouterr().out.split()[0] == "delivery"
     (tmp_path / "models/from-notebook").rename(tmp_path / "from-notebook")
     with serving(cwd=tmp_path) as server:
         reply = server.ask("/classify", text="酸菜鱼很好吃")

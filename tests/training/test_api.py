@@ -64,7 +64,7 @@ def test_warnings_name_arguments_and_files_are_arguments(caplog, tmp_path):
     rows = zip(*make_reviews(40), strict=True)
     model = fenlei_training.train(*rows, stop_words=tmp_path / "stop.txt", **QUICK)
     assert model.manifest.tokenizer.stop_words == ["we"]
-    assert "give `dev`, or measure with `evaluate`" in caplog.text and "--" not in caplog.text
+    assert "Add rows, or give `dev`" in caplog.text and "--" not in caplog.text
 
 
 def test_every_option_that_training_can_mention_is_an_argument():

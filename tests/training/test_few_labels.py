@@ -73,7 +73,7 @@ def test_a_real_encoder_needs_only_names_and_doubts_other_topics(real_encoders):
     assert other.score < min(0.7, *(each.score for each in known))
 
 
-def test_two_rounds_on_the_command_line(fenlei, files, real_encoders, caplog):
+def test_two_rounds_on_the_command_line(fenlei, files, from_names, caplog):
     printed = fenlei("train", "pool.xlsx", "--labels", "names.txt", "--out", "model")
     assert "no figure for accuracy, because no row has a label" in printed
     counts = [line.split()[1] for line in printed.splitlines() if line.startswith("'")]
@@ -83,7 +83,7 @@ def test_two_rounds_on_the_command_line(fenlei, files, real_encoders, caplog):
         == 9
     )
 
-    fenlei("sample", "model", "pool.xlsx", "--rows", 40, "--out", "sheet.csv")
+    fenlei("sample", from_names.folder, "pool.xlsx", "--rows", 40, "--out", "sheet.csv")
     sheet = read_sheet(files / "sheet.csv")
     assert list(sheet[0]) == ["ID", "Content", "label", "suggested"]
     assert {row["label"] for row in sheet} == {""}
@@ -99,7 +99,8 @@ def test_two_rounds_on_the_command_line(fenlei, files, real_encoders, caplog):
     assert "cross-validation: " in printed and "on 30 rows\nWith 95% confidence" in printed
     assert "different labels" not in caplog.text
     assert read_manifest(files / "next").training["rows"] == 30
-    assert evaluate(Classifier.load(files / "next"), *UNSEEN).accuracy > 0.9
+    first, second = (evaluate(Classifier.load(files / each), *UNSEEN) for each in ("model", "next"))
+    assert second.accuracy > first.accuracy + 0.05
     fenlei("sample", "next", "pool.xlsx", "--rows", 5000, "--out", "rest.csv")
     rest = {row["Content"] for row in read_sheet(files / "rest.csv")}
     assert [row["Content"] in rest for row in sheet] == [False] * 30 + [True] * 10

@@ -165,7 +165,7 @@ def test_mistakes_stop_before_training(fenlei, tmp_path):
         (("--like", tmp_path / "missing"), "no such folder"),
         (("--like", damaged), "damaged"),
         (("--like", targeted), "names 'a'.*--without 'recall'"),
-        (("--like", targeted, "--without", "seed"), "'seed'. Use 'recall'"),
+        (("--like", targeted, "--without", "seed"), "'seed'. Use 'labels'"),
         (("--without", "recall"), "--like"),
     ]:
         with pytest.raises((ModelError, SettingError), match=message):

@@ -78,8 +78,6 @@ def train_model(
     If the validation rows were trained on in the end, they give an "estimate" from before that.
     """
     check_recalls(plan.recalls, list(plan.resources.labels) or data.label_names)
-    if plan.report and not (data.texts or dev or test):
-        raise SettingError("--report needs labelled rows. Give --test, or leave it out.")
     if not data.is_multi and any(each.is_multi for each in (dev, test) if each):
         raise DataError(
             "Only the dev or test file has lists of labels. Write all files the same way."

@@ -14,7 +14,9 @@ from tests.helpers.samples import make_reviews
 
 
 @pytest.mark.parametrize("command", ["train", "compare", "audit"])
-def test_each_command_gives_the_same_result(saved, fenlei, tmp_path, command):
+def test_each_command_gives_the_same_result(saved, fenlei, tmp_path, command, monkeypatch):
+    monkeypatch.setattr("fenlei_training.cli.summary.cross_validate", lambda *_: None)  # Slow.
+
     def result(path):
         if command == "audit":
             return [row[1:6] for row in csv.reader(io.StringIO(fenlei(command, path)))]

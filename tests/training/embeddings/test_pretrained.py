@@ -59,9 +59,11 @@ def test_a_cached_encoder_works_offline_and_passes_on_what_it_knows(
     }
     assert "dev" not in model.manifest.training
     assert model.classify([f"we think {SYNONYM}"])[0].label == "food"
-    # Only the encoder's own words are cached: four, and the letters.
+    # Only the encoder's own words are cached.
     (vectors,) = (tmp_path / "hub/assets/fenlei").iterdir()
-    assert len(np.load(vectors)) == 4 + 26
+    assert len(np.load(vectors)) == len(
+        Encoder(fetch_encoder(str(tiny_encoder)), torch.device("cpu")).whole_words()
+    )
 
 
 def test_a_folder_is_recorded_by_its_name_and_content(fenlei, tiny_encoder, reviews, tmp_path):

@@ -79,6 +79,8 @@ def test_a_copy_of_an_lstm_flattens_its_weights(device, monkeypatch):
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_training_on_a_device(device, architecture, tmp_path):
     skip_unless_torch_has(device)
+    if device == "cpu" and architecture not in ("cascade", "iablstm"):
+        pytest.skip("the fixtures train every architecture on the CPU")
     out = tmp_path / "model"
     rows = zip(*make_reviews(600), strict=True)
     train(*rows, out, arch=architecture, device=device, threads=1, **quick_settings(architecture))

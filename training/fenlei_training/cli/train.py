@@ -137,6 +137,8 @@ def train(
     for option, own in {"--dev": dev_rows, "--test": test_rows}.items():
         if own and not own.texts:
             raise DataError(f"No row of the {option} file has a label. Check --label-column.")
+    if report and not (rows.texts or dev or test):
+        raise SettingError("--report needs labelled rows. Give --test, or leave it out.")
 
     from fenlei_training.cli.summary import print_summary
     from fenlei_training.config import read_config
