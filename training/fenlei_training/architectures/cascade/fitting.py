@@ -84,6 +84,7 @@ class FittedCascade(Fitted):
 def fit_cascade(_: type[Network], job: Job[CascadeSettings]) -> Fitted:
     settings = job.settings
     if settings.effort == "fast" or settings.pretrained == "none":
+        logger.info("With these options there is no transformer, so the model is blend alone")
         return _fit_blend_alone(job)
     files = find_encoder(settings.pretrained, settings.effort, job.dataset.source.texts)
     if files.model_type not in LAYOUTS:

@@ -57,8 +57,8 @@ class Adapter:
         # The labels' shares are estimated once, by the nearest name. If each round did that, a
         # small label would grow into a large one's texts.
         counts = np.bincount((rows @ names.T).argmax(1), minlength=len(names))
-        prior = np.log(counts + _EQUAL_SHARE * counts.mean(), dtype=np.float32)
-        self._name_bias = self.centre @ self._name_weights + prior
+        self._prior = np.log(counts + _EQUAL_SHARE * counts.mean(), dtype=np.float32)
+        self._name_bias = self.centre @ self._name_weights
 
     def fit(self, labelled: NDArray[np.intp], labels: NDArray[np.intp]) -> Head:
         """`labelled` are the positions of the rows whose `labels` are known."""
@@ -74,7 +74,7 @@ class Adapter:
             own = self._discriminant(soft)
             head = own._replace(
                 weights=own.weights + trust * self._name_weights,
-                bias=own.bias + trust * self._name_bias,
+                bias=own.bias + trust * (self._name_bias + self._prior),
             )
             if len(labelled):
                 head, correction = _correct(head, self.centred[labelled], targets, correction)
