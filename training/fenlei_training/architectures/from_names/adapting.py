@@ -14,7 +14,7 @@ from scipy.special import log_softmax, softmax
 from fenlei.inference.engine import Floats
 
 _ROUNDS = 6
-_SHARPNESS = 1.5
+_SHARPNESS = 2
 _LABELLED_WEIGHT, _FIRST_LABELLED_WEIGHT = 2, 10
 # The covariance is shrunk by this many times its mean variance.
 _SHRINKAGE = 5
