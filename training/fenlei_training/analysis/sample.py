@@ -26,8 +26,8 @@ _SHARE_OF_WORDS = 0.7
 _ACROSS_LABELS = 0.7
 # An outlier must not be chosen for its own sake.
 _OF_ITSELF = 0.5
-# Doubt has half of its full weight at this many labelled rows a label.
-_ROWS_A_LABEL_FOR_HALF = 2
+# A row's weight is its doubt to this power, or half the power at this many labelled rows a label.
+_DOUBT_POWER, _ROWS_A_LABEL_FOR_HALF = 2, 0.5
 
 
 def choose_rows(
@@ -63,7 +63,7 @@ def rank_rows(
     """Choose among the first `size` rows. The others are some of the `known` labelled rows."""
     similar, midway = _similarities(words, scores, size), known + count / 2
     lateness = midway / (midway + _ROWS_A_LABEL_FOR_HALF * scores.shape[1])
-    weights = (_doubts(scores[:size], is_multi) + 0.02) ** lateness
+    weights = (_doubts(scores[:size], is_multi) + 0.02) ** (_DOUBT_POWER * lateness)
     return _cover(similar[:size], similar[size:].max(0, initial=0), weights, count)
 
 
