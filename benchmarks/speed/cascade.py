@@ -26,30 +26,38 @@ from benchmarks.speed.files import time_predict
 from benchmarks.speed.http import MOSEC, time_http, write_bodies
 from fenlei import Classifier
 
-_SECONDS = 3
-_PREDICTED_ROWS = (3000, 30_000)
+_SECONDS, _RATE_SECONDS = 3, 6
+_PREDICTED_ROWS = (2000, 20_000)
+
+
+def _time_and_drain(
+    server: Server, route: str, connections: int, bodies: Path, core: int
+) -> Figures:
+    url, process = f"http://127.0.0.1:{server.port}{route}", psutil.Process(server.pid)
+    figures = time_http(url, bodies, connections, core, _RATE_SECONDS)
+    while any(each.cpu_percent(0.1) > 20 for each in (process, *process.children(recursive=True))):
+        pass  # Its unfinished work would slow the next contestant.
+    return figures
 
 
 def over_http(bench: Bench, name: str, folder: Path, texts: list[str], runtime: str) -> Figures:
     bodies, core = write_bodies(texts, bench.cache / "bodies.jsonl"), bench.cores[1]
     _, peer = untrained_models(bench.data, name, bench.cache)
+    fenlei = ["fenlei", "serve", str(folder), "--device", "cpu"]
+    variables = {"PEER_MODEL": str(peer), "PEER_DEVICE": "cpu", "PEER_RUNTIME": runtime}
+    # Both may let a request wait for long, so that neither refuses any.
     with (
-        serving(["fenlei", "serve", str(folder), "--device", "cpu"]) as ours,
-        serving(MOSEC, PEER_MODEL=str(peer), PEER_DEVICE="cpu", PEER_RUNTIME=runtime) as theirs,
+        serving([*fenlei, "--max-wait", "10"]) as ours,
+        serving([*MOSEC, "--timeout", "10000"], **variables) as theirs,
     ):
+        loads = [(ours, "/classify", 64), (ours, "/attention", 16), (theirs, "/classify", 64)]
+        timers = [partial(_time_and_drain, *each, bodies, core) for each in loads]
+        classify, attention, mosec = (each["rate"] for each in alternate(timers, bench.rounds))
         found = {"ready, s": ours.seconds_to_ready}
-        routes = {"/classify": ours, "/attention": ours, "mosec": theirs}
-        urls = (
-            f"http://127.0.0.1:{server.port}{route.replace('mosec', '/classify')}"
-            for route, server in routes.items()
-        )
-        timed = alternate([partial(time_http, url, bodies, 64, core) for url in urls], bench.rounds)
-        found |= {
-            f"{route}, requests/s": each["rate"] for route, each in zip(routes, timed, strict=True)
-        }
-        found["/classify over mosec"] = timed[0]["rate"] / timed[2]["rate"]
-        found["/attention over /classify"] = timed[1]["rate"] / timed[0]["rate"]
         found["MB"] = psutil.Process(ours.pid).memory_info().rss / 1e6
+    found |= {"/classify": classify, "mosec": mosec, "/classify over mosec": classify / mosec}
+    found |= {"/attention": attention, "/attention over /classify": attention / classify}
+    with serving(fenlei) as ours:
         os.sched_setaffinity(0, [core])
         found |= uvloop.run(_beside_a_full_transformer(ours, folder, texts))
         os.sched_setaffinity(0, bench.cores[:1])

@@ -11,7 +11,6 @@ from benchmarks.helpers.timing import Figures, alternate
 from benchmarks.serving.servers import serving
 
 HERE = Path(__file__).parent
-_SECONDS = 2
 _UVICORN = ["--http", "httptools", "--loop", "uvloop", "--no-access-log", "--log-level", "error"]
 _FASTAPI = ["uvicorn", "benchmarks.peers.fastapi_app:app", *_UVICORN]
 _BARE = ["uvicorn", "benchmarks.peers.bare_app:app", *_UVICORN]
@@ -24,9 +23,10 @@ def write_bodies(texts: list[str], path: Path) -> Path:
     return path
 
 
-def time_http(url: str, bodies: Path, connections: int, core: int) -> Figures:
+def time_http(url: str, bodies: Path, connections: int, core: int, seconds: int = 2) -> Figures:
     command = [
-        *("taskset", "-c", str(core), "wrk", "-t1", f"-c{connections}", f"-d{_SECONDS}s"),
+        *("taskset", "-c", str(core), "wrk", "-t1", f"-c{connections}", f"-d{seconds}s"),
+        *("--timeout", "10s"),
         *("-s", str(HERE / "requests.lua"), url, "--", str(bodies)),
     ]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
