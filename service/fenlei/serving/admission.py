@@ -36,8 +36,12 @@ class Backlog:
         self._always_allowed = min(_ALWAYS_ALLOWED, _ALWAYS_ALLOWED_BATCHES * max_batch_tokens)
         guess = (self._always_allowed / 20, 0.02)  # A cautious first rate, with little weight.
         self._first = {is_small: _FirstStage(MovingRatio(*guess)) for is_small in (True, False)}
-        # For each later engine, the tokens that reach it for each admitted character.
-        self._later = [(queue, MovingRatio(250, 1000, memory=50_000)) for queue in queues[1:]]
+        # For each later engine, the tokens that reach it for each admitted character. Callers
+        # with large requests may send other kinds of text than those with small ones.
+        self._later = {
+            is_small: [(queue, MovingRatio(250, 1000, memory=50_000)) for queue in queues[1:]]
+            for is_small in (True, False)
+        }
 
     def add(self, size: int, is_small: bool) -> None:
         stage = self._first[is_small]
@@ -53,7 +57,7 @@ class Backlog:
         stage, now = self._first[is_small], self._clock()
         stage.rate.add(size, now - stage.measured_at)
         stage.measured_at = now
-        for engine, (_, tokens_per_character) in enumerate(self._later, 1):
+        for engine, (_, tokens_per_character) in enumerate(self._later[is_small], 1):
             windows = next_run.windows if next_run and next_run.engine == engine else []
             tokens_per_character.add(sum(map(len, windows)), size)
 
@@ -61,7 +65,7 @@ class Backlog:
         """Return the seconds of work that wait for the engine that is furthest behind."""
         stage = self._first[is_small]
         wait = stage.characters / stage.rate.value if stage.characters > self._always_allowed else 0
-        for queue, tokens_per_character in self._later:
+        for queue, tokens_per_character in self._later[is_small]:
             on_the_way = stage.characters * tokens_per_character.value
             seconds = on_the_way / queue.tokens_per_second["classify"].value
             wait = max(wait, queue.expected_wait(is_small) + seconds)

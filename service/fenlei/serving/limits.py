@@ -12,7 +12,7 @@ from fenlei.tokenizer import cut_pieces
 # Roughly what an encoder makes one subword of, erring toward more.
 _find_subwords = re.compile(r"[A-Za-z]{1,5}|\S").finditer
 # An explanation takes a backward pass too, and both again if another label wins.
-_ATTENTION_COST = 4
+_ATTENTION_COST = 3
 
 
 def check_request(

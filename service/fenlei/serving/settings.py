@@ -59,7 +59,7 @@ class Settings(BaseSettings):
     max_attention_characters: _Limit = 200_000
     """The most characters in a request to /attention. A slow model lowers the default."""
     max_transformer_tokens: int = Field(
-        default=50_000, ge=1, description="The most tokens for a transformer in a request."
+        default=20_000, ge=1, description="The most tokens for a transformer in a request."
     )
     max_matrix_tokens: _Limit = 256
     """The most tokens in a request for a matrix."""

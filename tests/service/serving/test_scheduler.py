@@ -300,6 +300,15 @@ async def test_a_burst_is_refused_by_what_it_will_send_to_the_slow_engine(server
         assert fewest <= sum(not is_refused(each) for each in burst) <= most
 
 
+@scenario()
+async def test_small_requests_that_are_never_sent_on_do_not_let_large_ones_in(server):
+    for _ in range(300):
+        await server.ask(*["1" + " " * 150] * 10)
+    burst = [server.ask(*["9" + " " * 100 + "?"] * 500) for _ in range(4)]
+    await asyncio.wait(burst)
+    assert sum(not is_refused(each) for each in burst) == 1
+
+
 @scenario(max_wait=0)
 async def test_large_requests_are_refused_while_small_ones_are_taken(server):
     first, second, small = server.ask("1" + LARGE * 50), server.ask("2" + LARGE), server.ask("3")

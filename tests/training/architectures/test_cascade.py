@@ -94,7 +94,7 @@ def test_http_gives_the_stage_counts_it_and_limits_the_transformers_work(gated):
         assert [each["stage"] for each in reply["results"]] == ["blend", *["transformer"] * 2]
         assert 'fenlei_escalated_total{model="gated"} 2.0' in server.client.get("/metrics").text
         assert server.ask("/classify", text="not late " * 5000)["stage"] == "blend"
-        for route, count in (("/classify", 501), ("/attention", 126)):
+        for route, count in (("/classify", 501), ("/attention", 167)):
             refused = server.client.post(route, json={"texts": ["not late"] * count})
             assert refused.status_code == 413
             assert "--max-transformer-tokens" in refused.json()["error"]["message"]
