@@ -24,9 +24,9 @@ from fenlei_training.pipeline import Plan, train_model
 RARE_SHARE, NOISE_SHARE = 0.02, 0.05
 
 
-def default_model(train: Labelled, test: Labelled, seed: int) -> Figures:
+def measure_model(architecture: str, train: Labelled, test: Labelled, seed: int) -> Figures:
     with TemporaryDirectory() as scratch:
-        plan = Plan("cascade", choose_settings("cascade"), seed=seed, threads=1)
+        plan = Plan(architecture, choose_settings(architecture), seed=seed, threads=1)
         train_model(plan, Path(scratch), train)
         return measure_every_row(Classifier.load(scratch, "cpu", threads=1), test)
 
@@ -38,16 +38,17 @@ def thinned(rows: Labelled, label: str, seed: int) -> Labelled:
     return rows.take([at for at in range(len(rows.texts)) if at not in dropped])
 
 
-def rare_label(data: Path, name: str, label: str, seed: int) -> dict[str, float]:
+def rare_label(architecture: str, data: Path, name: str, label: str, seed: int) -> dict[str, float]:
     train, test = (thinned(read(data, name, split), label, seed) for split in ("train", "test"))
     svm = measure(test.label_sets, Baseline(train, class_weight="balanced").predict(test.texts))
-    ours = default_model(train, test, seed).per_label[label]
+    ours = measure_model(architecture, train, test, seed).per_label[label]
     return {"f1": ours.f1, "recall": ours.recall, "weighted_svm_f1": svm.per_label[label].f1}
 
 
-def several_labels(data: Path, name: str) -> dict[str, float]:
+def several_labels(architecture: str, data: Path, name: str) -> dict[str, float]:
     paths = (data / name / f"{split}.tsv.gz" for split in ("train", "test"))
-    figures = default_model(*(read_labelled(path, Columns(separator=",")) for path in paths), 0)
+    train, test = (read_labelled(path, Columns(separator=",")) for path in paths)
+    figures = measure_model(architecture, train, test, seed=0)
     return {"macro_f1": figures.macro_f1, "micro_f1": figures.micro_f1}
 
 
@@ -65,14 +66,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder with waimai, banking77 and goemotions")
     parser.add_argument("--results", type=Path, default=Path(__file__).with_suffix(".jsonl"))
+    parser.add_argument("--arch", default="cascade")
     parser.add_argument("--only", default="", help="a pattern such as ^rare")
     parser.add_argument("--workers", type=int, default=usable_cores())
     arguments = parser.parse_args()
-    data = arguments.data
+    data, arch = arguments.data, arguments.arch
     jobs = {
-        "several_goemotions": partial(several_labels, data, "goemotions"),
+        f"several_goemotions_{arch}": partial(several_labels, arch, data, "goemotions"),
         **{
-            f"rare_waimai_{n}": partial(rare_label, data, "waimai", "negative", n) for n in range(3)
+            f"rare_waimai_{n}_{arch}": partial(rare_label, arch, data, "waimai", "negative", n)
+            for n in range(3)
         },
         **{f"audit_{name}": partial(wrong_labels, data, name) for name in ("banking77", "waimai")},
     }

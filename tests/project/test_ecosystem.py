@@ -211,7 +211,7 @@ def test_a_generated_typescript_client_compiles_and_calls(tmp_path):
     ],
 )
 def test_the_pinned_dependencies_have_wheels(platform):
-    """jieba is plain Python, and has only a source package."""
+    """jieba is plain Python. chardetng-py has a wheel for this Python only on x86-64 Linux."""
     extras = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"][
         "optional-dependencies"
     ]
@@ -224,6 +224,7 @@ def test_the_pinned_dependencies_have_wheels(platform):
             f"--python={sys.executable}",
         ),
         *("--only-binary=:all:", "--no-binary=jieba", "--no-annotate", "--no-header"),
+        *["--no-binary=chardetng-py"] * (not platform.startswith("x86_64-manylinux")),
         cwd=ROOT,
         MACOSX_DEPLOYMENT_TARGET="14.0",
     )
