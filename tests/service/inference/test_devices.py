@@ -12,9 +12,6 @@ from tests.helpers.devices import on_each_device, without_gpu
 from tests.helpers.samples import make_reviews
 from tests.helpers.servers import assert_refused, run, serving
 
-# ONNX Runtime computes shapes on the host.
-SHAPE_ARITHMETIC = {"Concat", "Gather", "Slice", "Unsqueeze"}
-
 
 @pytest.fixture
 def driver_only(tmp_path):
@@ -133,10 +130,5 @@ def test_every_node_of_the_cuda_graphs_runs_on_the_device(device, model_folder):
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
         session = open_session(model_folder / graphs.for_device("cuda"), weights, device, options)
-        elsewhere = {
-            node.op_type
-            for part in session.get_provider_graph_assignment_info()
-            if part.ep_name != f"{device.upper()}ExecutionProvider"
-            for node in part.get_nodes()
-        }
-        assert elsewhere <= (SHAPE_ARITHMETIC if stage.has_subwords else set())
+        placed = {part.ep_name for part in session.get_provider_graph_assignment_info()}
+        assert placed == {f"{device.upper()}ExecutionProvider"}
