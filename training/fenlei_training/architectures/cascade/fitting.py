@@ -187,10 +187,12 @@ def _validate(cascade: FittedCascade, seed: int) -> bool:
     accuracy = cascade.notes["stage_accuracy"] = {
         k: calibrator.accuracy(v) for k, v in stages.items()
     }
+    gain = calibrator.brier_score(first) - calibrator.brier_score(both)
+    lead = accuracy["both"] - accuracy["blend"]
+    # On few rows a tie is common, and says little.
+    if gain < _SMALLEST_BRIER_GAIN and (lead < 0 or (lead == 0 and has_gate)):
+        return False
     if has_gate:
-        gain = calibrator.brier_score(first) - calibrator.brier_score(both)
-        if gain < _SMALLEST_BRIER_GAIN and accuracy["both"] <= accuracy["blend"]:
-            return False
         on_rows = lowest_margin(
             margin, first.numpy(), both.numpy(), dataset.source.is_multi, _LOSS_ON_ROWS
         )
