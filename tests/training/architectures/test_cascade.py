@@ -12,6 +12,7 @@ from fenlei.inference.options import Options
 from fenlei.inference.stages import EarlyResults
 from fenlei_training import train
 from fenlei_training.architectures.cascade.gate import lowest_margin
+from fenlei_training.architectures.cascade.keeping import is_worth_keeping
 from tests.helpers.browsers import texts_of, type_into
 from tests.helpers.encoders import write_encoder
 from tests.helpers.networks import quick_settings
@@ -38,14 +39,17 @@ def make_negations(rows, seed=0):
     return made
 
 
-@pytest.fixture(scope="module")
-def gated(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("gated")
+def train_on_negations(folder, validation):
     encoder = write_encoder(folder / "encoder", layers=2)
     # Blend is held to single words here, so that only the transformer can learn the negation.
     weak = {"pretrained": str(encoder), "filters": 1, "widths": [1], "max_pairs": 0, "epochs": 1}
-    rows, validation = (zip(*make_negations(*each), strict=True) for each in ((1500, 0), (400, 1)))
-    return train(*rows, folder / "gated", dev=tuple(validation), **QUICK | weak)
+    rows, dev = (tuple(zip(*each, strict=True)) for each in (make_negations(1500), validation))
+    return train(*rows, folder / "gated", dev=dev, **QUICK | weak)
+
+
+@pytest.fixture(scope="module")
+def gated(tmp_path_factory):
+    return train_on_negations(tmp_path_factory.mktemp("gated"), make_negations(400, seed=1))
 
 
 def test_only_the_texts_that_blend_gets_wrong_need_the_transformer(gated):
@@ -118,6 +122,31 @@ def test_blend_is_saved_alone_if_the_transformer_adds_nothing(caplog):
     alone = train(*rows, dev=validation, arch="blend", **settings)
     assert (model.manifest.architecture, model.version) == ("blend", alone.version)
     assert not hasattr(model.classify(["soup"])[0], "stage")
+
+
+def test_a_transformer_that_reads_negation_is_kept_though_no_validation_row_shows_it(tmp_path):
+    plain = [row for row in make_negations(400, seed=1) if "not" not in row[0]]
+    model = train_on_negations(tmp_path, plain)
+    assert [each.label for each in model.classify(["tasty", "not tasty"])] == ["tasty", "late"]
+
+
+@pytest.mark.parametrize(
+    ("brier_gain", "fixed", "broken", "has_few_rows", "has_reversals", "is_kept"),
+    [
+        (0.01, 3, 5, False, False, True),
+        (0, 6, 5, False, False, True),
+        (0, 5, 5, False, False, False),
+        (0, 1, 1, True, False, True),
+        (-0.002, 0, 1, True, False, False),
+        (-0.002, 10, 15, False, True, True),
+        (-0.02, 10, 30, False, True, False),
+    ],
+)
+def test_what_makes_a_transformer_worth_keeping(
+    brier_gain, fixed, broken, has_few_rows, has_reversals, is_kept
+):
+    kinds = {"has_few_rows": has_few_rows, "has_reversals": has_reversals}
+    assert is_worth_keeping(brier_gain, fixed, broken, **kinds) == is_kept
 
 
 @pytest.mark.parametrize("option", [{"effort": "fast"}, {"pretrained": "none"}])

@@ -20,6 +20,7 @@ from fenlei.tokenizer.vocabulary import UNKNOWN_ID
 from fenlei_training.architectures.blend.fitting import fit_blend
 from fenlei_training.architectures.blend.network import Blend, BlendSettings
 from fenlei_training.architectures.cascade.gate import lowest_margin
+from fenlei_training.architectures.cascade.keeping import is_worth_keeping
 from fenlei_training.architectures.cascade.reversals import find_reversals
 from fenlei_training.architectures.transformer.fine_tuning import fast_precision
 from fenlei_training.architectures.transformer.fitting import (
@@ -55,7 +56,6 @@ _MAX_CHARACTERS = 4000
 _USUAL_WEIGHTS = (0.5, 0.6)
 # With too few rows to validate on, what the encoder knows counts for more than what was counted.
 _WEIGHTS_FOR_FEW_ROWS = (0.3, 0.85)
-_SMALLEST_BRIER_GAIN = 0.002
 # Blend is taught if the transformer's accuracy is this far ahead, on copies with this many tokens.
 _LEAST_LEAD, _TAUGHT_TOKENS = 0.02, 120_000
 
@@ -184,13 +184,15 @@ def _validate(cascade: FittedCascade, seed: int) -> bool:
     margin, combined = cascade.run_both(texts, first.numpy(), second.numpy())
     both = torch.where(torch.from_numpy(is_sent)[:, None], torch.from_numpy(combined), first)
     stages = {"blend": first, "transformer": second, "both": both}
-    accuracy = cascade.notes["stage_accuracy"] = {
-        k: calibrator.accuracy(v) for k, v in stages.items()
-    }
-    gain = calibrator.brier_score(first) - calibrator.brier_score(both)
-    lead = accuracy["both"] - accuracy["blend"]
-    # On few rows a tie is common, and says little.
-    if gain < _SMALLEST_BRIER_GAIN and (lead < 0 or (lead == 0 and has_gate)):
+    cascade.notes["stage_accuracy"] = {k: calibrator.accuracy(v) for k, v in stages.items()}
+    was_right, is_right = (dataset.task.are_right(each, targets) for each in (first, both))
+    if not is_worth_keeping(
+        brier_gain=calibrator.brier_score(first) - calibrator.brier_score(both),
+        fixed=int((is_right & ~was_right).sum()),
+        broken=int((was_right & ~is_right).sum()),
+        has_few_rows=not has_gate,
+        has_reversals=bool(cascade.reversals),
+    ):
         return False
     if has_gate:
         on_rows = lowest_margin(
