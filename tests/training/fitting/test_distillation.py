@@ -101,9 +101,14 @@ def test_a_student_learns_several_labels(multi_label_folder):
     assert sum(right) > 80
 
 
-@pytest.mark.parametrize("arch", ["iablstm", "at-doucnn"])
-def test_a_published_network_takes_word_vectors_from_an_encoder(arch, tiny_encoder):
-    model = train(*columns(make_reviews(200)), arch=arch, pretrained=str(tiny_encoder), **QUICK)
+@pytest.mark.parametrize("arch", ["mwmpcnn", "iablstm", "at-doucnn", "dac-rnn", "cnnsvm"])
+def test_a_published_network_learns_from_a_cascade_on_an_encoders_vectors(
+    arch, tiny_encoder, models_folder
+):
+    options = {"pretrained": str(tiny_encoder), "teacher": models_folder / "cascade", "epochs": 10}
+    model = train(*columns(make_reviews(150, seed=5)), arch=arch, **QUICK | options)
+    assert accuracy(model, make_reviews(200, seed=7)) > 0.9
+    assert model.manifest.training["teacher"].startswith("cascade ")
     assert model.manifest.training["encoder"]["name"] == "tiny"
     assert model.manifest.training["vectors"][0] == "encoder"
     assert SYNONYM in model.vocabulary.words
